@@ -1,0 +1,46 @@
+"""Reads variants.toml."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from leaklab.errors import check_choice
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    summary: str
+    algorithm: str
+    kind: str
+    regions: tuple[str, ...]
+    key_bytes: int
+    nonce_bytes: int
+    tag_bytes: int
+    block_bytes: int
+
+
+@cache
+def variants() -> dict[str, Variant]:
+    registry = tomllib.loads(Path(__file__).with_name("variants.toml").read_text(encoding="utf-8"))
+    found = {}
+    for name, entry in registry["variant"].items():
+        algorithm = registry["algorithm"][entry["algorithm"]]
+        found[name] = Variant(
+            name=name,
+            summary=entry["summary"],
+            algorithm=entry["algorithm"],
+            kind=algorithm["kind"],
+            regions=tuple(algorithm["regions"]),
+            key_bytes=algorithm["key_bytes"],
+            nonce_bytes=algorithm.get("nonce_bytes", 0),
+            tag_bytes=algorithm.get("tag_bytes", 0),
+            block_bytes=algorithm.get("block_bytes", 0),
+        )
+    return found
+
+
+def variant(name: str) -> Variant:
+    check_choice("variant", name, variants())
+    return variants()[name]

@@ -1,0 +1,83 @@
+# Builds each variant's .elf and .hex. Needs make, awk and the board's compiler; no Python.
+#
+#   make                            every variant for cwlite-arm, in build/cwlite-arm-O2/
+#   make VARIANT=gcm-ctp OPT=Os     one variant, at another optimisation level
+#   make BOARD=host                 the portable C as a program for this computer
+
+BOARD ?= cwlite-arm
+OPT ?= O2
+BUILD ?= build/$(BOARD)-$(OPT)
+
+REGISTRY := ../ciphers/variants.toml
+DESCRIPTION := $(wildcard ../hardware/boards/$(BOARD).toml ../hardware/$(BOARD).toml)
+ifeq ($(DESCRIPTION),)
+$(error There is no board '$(BOARD)'. Boards are described in hardware/boards/)
+endif
+
+space := $(subst ,, )
+load = $(foreach line,$(shell awk -v prefix=$(2) -f toml.awk $(1)),$(eval $(subst ^,$(space),$(line))))
+$(call load,$(REGISTRY),)
+$(call load,$(DESCRIPTION),board.)
+
+VARIANTS := $(sort $(patsubst variant.%.sources,%,$(filter variant.%.sources,$(.VARIABLES))))
+VARIANT ?= $(VARIANTS)
+ifneq ($(filter-out $(VARIANTS),$(VARIANT)),)
+$(error There is no variant '$(filter-out $(VARIANTS),$(VARIANT))'. Choose from: $(VARIANTS))
+endif
+
+include toolchains/$(board.toolchain).mk
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wmissing-prototypes -Wundef
+FLAGS := $(strip $(board.cpu_flags) -$(OPT) $(TOOLCHAIN_CFLAGS) $(EXTRA_CFLAGS))
+COMPILE := $(COMPILER) $(FLAGS) -std=c11 -g $(WARNINGS) -ffile-prefix-map="$(CURDIR)"=. -MMD -MP \
+	-Icrypto -Iboards $(addprefix -Iboards/,$(board.board_dirs)) \
+	-DBOARD_NAME='"$(BOARD)"' -DMAX_MESSAGE_BYTES=$(board.max_message_bytes) $(TOOLCHAIN_DEFINES)
+
+COMMON := $(wildcard app/*.c $(foreach dir,$(board.board_dirs),boards/$(dir)/*.c boards/$(dir)/*.S))
+SEARCH := $(addprefix crypto/,$(addsuffix /,$(board.source_dirs))) crypto/
+source = $(or $(firstword $(wildcard $(foreach dir,$(SEARCH),$(dir)$(1).S $(dir)$(1).c))), \
+	$(error The registry names '$(1)', but crypto/ has no $(1).c or $(1).S))
+size = $(or $(algorithm.$(variant.$(1).algorithm).$(2)),0)
+sizes = -DVARIANT_NAME='"$(1)"' -DKEY_BYTES=$(call size,$(1),key_bytes) \
+	-DMIN_NONCE_BYTES=$(call size,$(1),min_nonce_bytes) \
+	-DMAX_NONCE_BYTES=$(call size,$(1),max_nonce_bytes) \
+	-DMIN_TAG_BYTES=$(call size,$(1),min_tag_bytes) -DTAG_BYTES=$(call size,$(1),tag_bytes) \
+	-DBLOCK_BYTES=$(call size,$(1),block_bytes)
+
+.PHONY: all clean describe FORCE
+.DELETE_ON_ERROR:
+all: $(foreach name,$(VARIANT),$(addprefix $(BUILD)/$(name),$(IMAGES)))
+
+define variant_rules
+$(1).objects := $(patsubst %,$(BUILD)/$(1)/%.o,$(COMMON) $(foreach stem,$(variant.$(1).sources),$(call source,$(stem))))
+$(BUILD)/$(1)/%.o: % $(BUILD)/flags $(REGISTRY) $(DESCRIPTION)
+	@mkdir -p $$(@D)
+	$$(COMPILE) $(call sizes,$(1)) -c $$< -o $$@
+$(BUILD)/$(1).elf: $$($(1).objects) $(LINKER_SCRIPT)
+	$$(LINK) $$($(1).objects) $$(LIBRARIES) $$(EXTRA_LDFLAGS) -o $$@
+-include $$($(1).objects:.o=.d)
+endef
+$(foreach name,$(VARIANT),$(eval $(call variant_rules,$(name))))
+
+$(BUILD)/%.hex: $(BUILD)/%.elf
+	$(OBJCOPY) -O ihex $< $@
+
+# Rewritten only when the compiler or its flags change, so that nothing stale is linked.
+$(BUILD)/flags: FORCE
+	@$(require_tools)
+	@mkdir -p $(@D)
+	@{ $(describe); } > $@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+require_tools = for tool in $(TOOLS); do command -v $$tool > /dev/null || { \
+	echo "$$tool is not installed. On Debian or Ubuntu: sudo apt-get install $(PACKAGES)" >&2; \
+	exit 1; }; done
+describe = $(COMPILER) --version | sed 1q; echo '$(FLAGS)'
+
+# Two lines, the compiler's version and its flags, for the record of how a trace set was made.
+describe:
+	@$(require_tools)
+	@$(describe)
+
+clean:
+	rm -rf build

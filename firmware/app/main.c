@@ -1,0 +1,202 @@
+/* The target's command loop. docs/firmware.md specifies the protocol. */
+#include "board.h"
+#include "bytes.h"
+#include "cipher.h"
+#include "simpleserial.h"
+#include "trigger.h"
+
+#define PROTOCOL_VERSION 1
+#define SIMPLESERIAL_VERSION 3 /* how 2.1 names itself */
+#define MAX_READ 112           /* with its acknowledgement, fits a scope's 128-byte buffer */
+
+enum field_id {
+    FIELD_KEY,
+    FIELD_NONCE,
+    FIELD_AAD,
+    FIELD_TEXT,
+    FIELD_TAG,
+    FIELD_COUNT,
+};
+
+enum operation {
+    OPERATION_SEAL,
+    OPERATION_OPEN,
+};
+
+/* A block cipher has no nonce, tag or associated data, but C has no empty arrays. */
+#define BUFFER(name, capacity) static _Alignas(4) uint8_t name[(capacity) ? (capacity) : 1]
+#define MAX_AAD_BYTES (TAG_BYTES ? MAX_MESSAGE_BYTES : 0)
+#define MAX_TEXT_BYTES (BLOCK_BYTES ? BLOCK_BYTES : MAX_MESSAGE_BYTES)
+
+BUFFER(key, KEY_BYTES);
+BUFFER(nonce, MAX_NONCE_BYTES);
+BUFFER(aad, MAX_AAD_BYTES);
+BUFFER(text, MAX_TEXT_BYTES);
+BUFFER(tag, TAG_BYTES);
+
+static struct field {
+    uint8_t *bytes;
+    uint16_t minimum;
+    uint16_t capacity;
+    uint16_t length;
+} fields[FIELD_COUNT] = {
+    [FIELD_KEY] = {key, KEY_BYTES, KEY_BYTES, 0},
+    [FIELD_NONCE] = {nonce, MIN_NONCE_BYTES, MAX_NONCE_BYTES, 0},
+    [FIELD_AAD] = {aad, 0, MAX_AAD_BYTES, 0},
+    [FIELD_TEXT] = {text, BLOCK_BYTES, MAX_TEXT_BYTES, 0},
+    [FIELD_TAG] = {tag, MIN_TAG_BYTES, TAG_BYTES, 0},
+};
+
+static enum status reply(const void *data, size_t length)
+{
+    simpleserial_send('r', data, (uint8_t)length);
+    return STATUS_OK;
+}
+
+static enum status identify(void)
+{
+    static const struct {
+        uint8_t version;
+        uint8_t max_message_bytes[2];
+        char names[sizeof VARIANT_NAME " " BOARD_NAME];
+    } identity = {
+        PROTOCOL_VERSION,
+        {MAX_MESSAGE_BYTES & 0xff, MAX_MESSAGE_BYTES >> 8},
+        VARIANT_NAME " " BOARD_NAME,
+    };
+    return reply(&identity, sizeof identity - 1);
+}
+
+/* A piece at offset 0 starts the field again; any other must follow on from the last. */
+static enum status load_field(const struct request *request)
+{
+    if (request->length < 2) {
+        return STATUS_BAD_LENGTH;
+    }
+    if (request->subcommand >= FIELD_COUNT) {
+        return STATUS_BAD_ARGUMENT;
+    }
+    struct field *field = &fields[request->subcommand];
+    size_t offset = load16_le(request->data);
+    size_t length = request->length - 2u;
+    if (offset != 0 && offset != field->length) {
+        return STATUS_BAD_ARGUMENT;
+    }
+    if (offset + length > field->capacity) {
+        return STATUS_FIELD_TOO_LONG;
+    }
+    copy_bytes(field->bytes + offset, request->data + 2, length);
+    field->length = (uint16_t)(offset + length);
+    return STATUS_OK;
+}
+
+static enum status read_field(const struct request *request)
+{
+    if (request->length != 3) {
+        return STATUS_BAD_LENGTH;
+    }
+    if (request->subcommand != FIELD_TEXT && request->subcommand != FIELD_TAG) {
+        return STATUS_BAD_ARGUMENT;
+    }
+    const struct field *field = &fields[request->subcommand];
+    size_t offset = load16_le(request->data);
+    size_t length = request->data[2];
+    if (length > MAX_READ || offset > field->length || length > field->length - offset) {
+        return STATUS_BAD_ARGUMENT;
+    }
+    return reply(field->bytes + offset, length);
+}
+
+static enum status seal(struct message *message)
+{
+    message->tag_length = fields[FIELD_TAG].length = TAG_BYTES;
+    region_begin(REGION_ALL);
+    cipher_seal(message);
+    region_end(REGION_ALL);
+    return STATUS_OK;
+}
+
+static enum status open(struct message *message)
+{
+#if TAG_BYTES
+    if (message->tag_length < MIN_TAG_BYTES) {
+        return STATUS_BAD_FIELD_SIZE;
+    }
+    region_begin(REGION_OPEN);
+    bool authentic = cipher_open(message);
+    region_end(REGION_OPEN);
+    if (!authentic) {
+        fields[FIELD_TEXT].length = 0;
+        return STATUS_BAD_TAG;
+    }
+    return STATUS_OK;
+#else
+    (void)message;
+    return STATUS_BAD_ARGUMENT;
+#endif
+}
+
+static enum status run(const struct request *request)
+{
+    if (request->length != 2) {
+        return STATUS_BAD_LENGTH;
+    }
+    if (request->subcommand > OPERATION_OPEN || request->data[0] >= REGION_COUNT) {
+        return STATUS_BAD_ARGUMENT;
+    }
+    for (unsigned id = FIELD_KEY; id <= FIELD_TEXT; id++) {
+        if (fields[id].length < fields[id].minimum) {
+            return STATUS_BAD_FIELD_SIZE;
+        }
+    }
+    struct message message = {
+        .key = key,
+        .nonce = nonce,
+        .nonce_length = fields[FIELD_NONCE].length,
+        .aad = aad,
+        .aad_length = fields[FIELD_AAD].length,
+        .text = text,
+        .text_length = fields[FIELD_TEXT].length,
+        .tag = tag,
+        .tag_length = fields[FIELD_TAG].length,
+    };
+    trigger_select((enum region)request->data[0], request->data[1]);
+    return request->subcommand == OPERATION_SEAL ? seal(&message) : open(&message);
+}
+
+static enum status dispatch(const struct request *request)
+{
+    static const uint8_t simpleserial_version = SIMPLESERIAL_VERSION;
+    static const char commands[] = "vwilxg";
+
+    switch (request->command) {
+    case 'v':
+        return reply(&simpleserial_version, 1);
+    case 'w':
+        return reply(commands, sizeof commands - 1);
+    case 'i':
+        return identify();
+    case 'l':
+        return load_field(request);
+    case 'x':
+        return run(request);
+    case 'g':
+        return read_field(request);
+    default:
+        return STATUS_UNKNOWN_COMMAND;
+    }
+}
+
+int main(void)
+{
+    board_init();
+    for (;;) {
+        struct request request;
+        enum status status = simpleserial_receive(&request);
+        if (status == STATUS_OK) {
+            status = dispatch(&request);
+        }
+        uint8_t code = (uint8_t)status;
+        simpleserial_send('e', &code, 1);
+    }
+}

@@ -1,0 +1,105 @@
+"""Runs the firmware Makefile, into a per-user cache keyed by sources, compiler and flags."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from leaklab import hardware
+from leaklab.ciphers import registry
+from leaklab.errors import LeaklabError, check_choice
+
+OPTIMISATIONS = ("O0", "O1", "O2", "O3", "Os")
+DEFAULT_OPTIMISATION = "O2"
+
+_PACKAGE = Path(__file__).parent.parent
+_INPUTS = (
+    "firmware/Makefile",
+    "firmware/*.awk",
+    "firmware/toolchains/*",
+    "firmware/app/*",
+    "firmware/boards/**/*",
+    "firmware/crypto/**/*",
+    "ciphers/*.toml",
+    "hardware/**/*.toml",
+)
+# Anything else, such as an outer make's MAKEFLAGS, could change an image without changing its key.
+_ENVIRONMENT = ("PATH", "HOME", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "LD_LIBRARY_PATH")
+
+
+@dataclass(frozen=True)
+class Image:
+    """A built variant. `sha256` is that of the .hex, so it covers exactly what would be flashed."""
+
+    elf: Path
+    hex: Path
+    compiler: str
+    flags: str
+    sha256: str
+
+
+def build(
+    variant: str, board: str = hardware.DEFAULT_BOARD, *, opt: str = DEFAULT_OPTIMISATION
+) -> Image:
+    """Compiles a variant for a board, unless the cache already holds that build."""
+    registry.variant(variant)
+    hardware.board(board)
+    check_choice("optimisation level", opt, OPTIMISATIONS)
+    settings = [f"VARIANT={variant}", f"BOARD={board}", f"OPT={opt}"]
+    compiler, flags = _make(_PACKAGE / "firmware", [*settings, "describe"]).splitlines()
+
+    sources = _read_sources()
+    key = hashlib.sha256(repr((compiler, flags, sources)).encode()).hexdigest()[:16]
+    folder = _cache_folder() / "firmware" / f"{variant}-{board}-{opt}-{key}"
+    elf, hex_file = folder / f"{variant}.elf", folder / f"{variant}.hex"
+    if not (elf.exists() and hex_file.exists()):
+        _compile(sources, settings, [elf, hex_file])
+    return Image(elf, hex_file, compiler, flags, hashlib.sha256(hex_file.read_bytes()).hexdigest())
+
+
+def _cache_folder() -> Path:
+    if chosen := os.environ.get("LEAKLAB_CACHE"):
+        return Path(chosen).absolute()
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return Path(base or Path.home() / ".cache") / "leaklab"
+
+
+def _read_sources() -> dict[str, bytes]:
+    paths = sorted(path for pattern in _INPUTS for path in _PACKAGE.glob(pattern) if path.is_file())
+    return {path.relative_to(_PACKAGE).as_posix(): path.read_bytes() for path in paths}
+
+
+def _compile(sources: dict[str, bytes], settings: list[str], outputs: list[Path]) -> None:
+    """Builds a private copy: make then sees only relative paths, and builds cannot collide."""
+    folder = outputs[0].parent
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        for name, content in sources.items():
+            path = Path(scratch, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        _make(Path(scratch, "firmware"), [*settings, "BUILD=out", f"-j{os.cpu_count() or 1}"])
+        folder.mkdir(exist_ok=True)
+        for output in outputs:
+            Path(scratch, "firmware", "out", output.name).replace(output)
+
+
+def _make(folder: Path, arguments: list[str]) -> str:
+    if shutil.which("make") is None:
+        raise LeaklabError("make is not installed. On Debian or Ubuntu: sudo apt-get install make")
+    result = subprocess.run(
+        ["make", "--silent", *arguments],
+        cwd=folder,
+        env={name: os.environ[name] for name in _ENVIRONMENT if name in os.environ},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    if result.returncode != 0:
+        lines = [line for line in result.stderr.splitlines() if not line.startswith("make: ***")]
+        raise LeaklabError("The firmware did not build: " + "\n".join(lines or [result.stderr]))
+    return result.stdout

@@ -1,0 +1,69 @@
+/* Byte-order and buffer helpers. None needs aligned data or branches on what it reads. */
+#ifndef BYTES_H
+#define BYTES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+static inline uint16_t load16_le(const uint8_t *p)
+{
+    return (uint16_t)(p[0] | (unsigned)p[1] << 8);
+}
+
+static inline uint32_t load32_le(const uint8_t *p)
+{
+    return p[0] | (uint32_t)p[1] << 8 | (uint32_t)p[2] << 16 | (uint32_t)p[3] << 24;
+}
+
+static inline uint32_t load32_be(const uint8_t *p)
+{
+    return (uint32_t)p[0] << 24 | (uint32_t)p[1] << 16 | (uint32_t)p[2] << 8 | p[3];
+}
+
+static inline void store32_le(uint8_t *p, uint32_t word)
+{
+    p[0] = (uint8_t)word;
+    p[1] = (uint8_t)(word >> 8);
+    p[2] = (uint8_t)(word >> 16);
+    p[3] = (uint8_t)(word >> 24);
+}
+
+static inline void store32_be(uint8_t *p, uint32_t word)
+{
+    p[0] = (uint8_t)(word >> 24);
+    p[1] = (uint8_t)(word >> 16);
+    p[2] = (uint8_t)(word >> 8);
+    p[3] = (uint8_t)word;
+}
+
+static inline void copy_bytes(uint8_t *to, const uint8_t *from, size_t length)
+{
+    while (length--) {
+        *to++ = *from++;
+    }
+}
+
+static inline void xor_bytes(uint8_t *to, const uint8_t *from, size_t length)
+{
+    while (length--) {
+        *to++ ^= *from++;
+    }
+}
+
+/* Takes the same time wherever the two differ. */
+static inline bool equal_bytes(const uint8_t *a, const uint8_t *b, size_t length)
+{
+    volatile uint8_t difference = 0; /* or the compiler may stop at the first difference */
+    while (length--) {
+        difference |= *a++ ^ *b++;
+    }
+    return difference == 0;
+}
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+#endif

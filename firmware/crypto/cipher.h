@@ -1,0 +1,28 @@
+/* The one interface that every variant implements. An image holds one variant. */
+#ifndef CIPHER_H
+#define CIPHER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The caller keeps each length within what ciphers/variants.toml gives for the algorithm. */
+struct message {
+    const uint8_t *key;
+    const uint8_t *nonce;
+    size_t nonce_length;
+    const uint8_t *aad;
+    size_t aad_length;
+    uint8_t *text;
+    size_t text_length;
+    uint8_t *tag;
+    size_t tag_length;
+};
+
+/* Encrypts the text in place and writes the tag. A block cipher uses only the key and the text. */
+void cipher_seal(const struct message *message);
+
+/* Checks the tag in constant time, and only then decrypts the text in place. */
+bool cipher_open(const struct message *message);
+
+#endif

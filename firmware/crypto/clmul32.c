@@ -1,0 +1,13 @@
+/* The portable carry-less multiply, with masks. Cores that can do better have their own. */
+#include "clmul32.h"
+
+#include "mask.h"
+
+uint64_t clmul32(uint32_t a, uint32_t b)
+{
+    uint64_t product = 0;
+    for (unsigned bit = 0; bit < 32; bit++, b <<= 1) {
+        product = product << 1 ^ (a & mask32(b >> 31));
+    }
+    return product;
+}

@@ -1,0 +1,6 @@
+COMPILER := cc
+TOOLS := $(COMPILER)
+PACKAGES := build-essential
+IMAGES := .elf
+
+LINK = $(COMPILER) $(FLAGS)

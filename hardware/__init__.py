@@ -1,0 +1,41 @@
+"""The boards, each described once in boards/*.toml for Python, make and the simulator."""
+
+import tomllib
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+
+from leaklab.errors import check_choice
+
+__all__: list[str] = []
+
+DEFAULT_BOARD = "cwlite-arm"
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    summary: str
+    chip: str
+    core: str
+    clock_hz: int
+    baud: int
+    flash_start: int
+    flash_bytes: int
+    ram_start: int
+    ram_bytes: int
+    max_message_bytes: int
+
+
+@cache
+def boards() -> dict[str, Board]:
+    found = {}
+    for path in sorted((Path(__file__).parent / "boards").glob("*.toml")):
+        values = {"name": path.stem, **tomllib.loads(path.read_text(encoding="utf-8"))}
+        found[path.stem] = Board(**{field.name: values[field.name] for field in fields(Board)})
+    return found
+
+
+def board(name: str) -> Board:
+    check_choice("board", name, boards())
+    return boards()[name]
