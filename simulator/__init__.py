@@ -1,0 +1,5 @@
+"""Boots a firmware image on a cycle-counting core and models the power that it draws."""
+
+from leaklab.simulator.settings import FrontEnd, PowerModel
+
+__all__ = ["FrontEnd", "PowerModel"]

@@ -1,0 +1,138 @@
+//! The engine for Python. `_engine.pyi` describes it, and `machine.py` is its only user.
+
+use leaklab_engine::recorder::{self, Batch};
+use leaklab_engine::{self as engine, HostCpu};
+use numpy::{
+    IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods,
+};
+use pyo3::exceptions::{PyException, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+pyo3::create_exception!(_engine, Fault, PyException, "The instruction's address, and the cause.");
+
+fn raise(fault: engine::Fault) -> PyErr {
+    Fault::new_err((fault.address, fault.cause))
+}
+
+fn parse<T: serde::de::DeserializeOwned>(json: &str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+fn outside_memory(address: u32, length: usize) -> PyErr {
+    PyValueError::new_err(format!("{length} bytes at {address:#x} are not all in memory"))
+}
+
+fn rows<'a>(requests: &'a PyReadonlyArray2<u8>) -> PyResult<std::slice::ChunksExact<'a, u8>> {
+    Ok(requests.as_slice()?.chunks_exact(requests.shape()[1].max(1)))
+}
+
+fn to_dict(py: Python<'_>, batch: Batch) -> PyResult<Bound<'_, PyDict>> {
+    let dict = PyDict::new(py);
+    dict.set_item("replies", batch.replies.into_pyarray(py))?;
+    dict.set_item("reply_lengths", batch.reply_lengths.into_pyarray(py))?;
+    dict.set_item("cycles", batch.cycles.into_pyarray(py))?;
+    dict.set_item("flows", batch.flows.into_pyarray(py))?;
+    dict.set_item("clipped", batch.clipped.into_pyarray(py))?;
+    Ok(dict)
+}
+
+#[pyclass]
+struct Machine(engine::Machine);
+
+#[pymethods]
+impl Machine {
+    #[new]
+    fn new(board: &str, image: &[u8], cycle_limit: u64, baseline_cpu: bool) -> PyResult<Self> {
+        let mut machine =
+            engine::Machine::new(&parse(board)?, image).map_err(PyValueError::new_err)?;
+        machine.cycle_limit = cycle_limit;
+        if baseline_cpu {
+            machine.host_cpu = HostCpu::BASELINE;
+        }
+        Ok(Self(machine))
+    }
+
+    fn copy(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    fn cycles(&self) -> u64 {
+        self.0.cycles()
+    }
+
+    fn registers(&self) -> Vec<u32> {
+        self.0.registers()
+    }
+
+    fn set_registers(&mut self, values: Vec<u32>) -> PyResult<()> {
+        self.0.set_registers(&values).map_err(raise)
+    }
+
+    fn read(&self, address: u32, length: usize) -> PyResult<&[u8]> {
+        self.0.memory(address, length).ok_or_else(|| outside_memory(address, length))
+    }
+
+    fn write(&mut self, address: u32, data: &[u8]) -> PyResult<()> {
+        let ram = self
+            .0
+            .ram_mut(address, data.len())
+            .ok_or_else(|| outside_memory(address, data.len()))?;
+        ram.copy_from_slice(data);
+        Ok(())
+    }
+
+    fn serial_problem(&self) -> Option<String> {
+        self.0.serial_problem()
+    }
+
+    fn trigger_problem(&self) -> Option<String> {
+        self.0.trigger_problem()
+    }
+
+    fn exchange(&mut self, py: Python<'_>, request: &[u8]) -> PyResult<Vec<u8>> {
+        py.detach(|| self.0.exchange(request)).map_err(raise)
+    }
+
+    fn call(&mut self, py: Python<'_>, function: u32, arguments: Vec<u32>) -> PyResult<()> {
+        py.detach(|| self.0.call(function, &arguments)).map_err(raise)
+    }
+
+    fn follow<'py>(
+        &self,
+        py: Python<'py>,
+        requests: PyReadonlyArray2<u8>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let requests = rows(&requests)?;
+        to_dict(py, py.detach(|| recorder::follow(&self.0, requests)).map_err(raise)?)
+    }
+
+    fn record<'py>(
+        &self,
+        py: Python<'py>,
+        requests: PyReadonlyArray2<u8>,
+        seeds: PyReadonlyArray1<u64>,
+        model: &str,
+        front_end: &str,
+        mut samples: PyReadwriteArray2<i16>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (count, width) = (samples.shape()[0], samples.shape()[1]);
+        if width == 0 || requests.shape()[0] != count || seeds.len() != count {
+            return Err(PyValueError::new_err(
+                "each request needs one seed and one row of samples",
+            ));
+        }
+        let (model, front_end) = (parse(model)?, parse(front_end)?);
+        let requests = rows(&requests)?.zip(seeds.as_slice()?.iter().copied());
+        let samples = samples.as_slice_mut()?;
+        let batch =
+            py.detach(|| recorder::record(&self.0, requests, &model, &front_end, width, samples));
+        to_dict(py, batch.map_err(raise)?)
+    }
+}
+
+#[pymodule]
+fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Machine>()?;
+    module.add("Fault", module.py().get_type::<Fault>())
+}

@@ -1,0 +1,477 @@
+//! What each instruction does. Loads and stores are in `transfer.rs`.
+//!
+//! Everything is inlined into one loop for each observer, so hooks that it ignores disappear.
+
+use super::instruction::*;
+use super::timing::{self, Pipeline, Target};
+use super::{RETURN_ADDRESS, State, decode};
+use crate::bus::Bus;
+use crate::fault::{Cause, Fault};
+use crate::observer::{Activity, Observer};
+use crate::wires::{Clock, Event};
+
+const NEGATIVE: u8 = 8;
+const IS_ZERO: u8 = 4;
+const CARRY: u8 = 2;
+const OVERFLOW: u8 = 1;
+
+/// Bit `flags` of entry `condition` says whether that condition holds.
+const CONDITIONS: [u16; 16] = {
+    let (n, z, c, v) = (0xff00, 0xf0f0, 0xcccc, 0xaaaa);
+    let ge = !(n ^ v);
+    [z, !z, c, !c, n, !n, v, !v, c & !z, !c | z, ge, !ge, ge & !z, !ge | z, !0, !0]
+};
+
+pub struct Execution<'a, O> {
+    pub state: &'a mut State,
+    program: &'a [Instruction],
+    pub bus: &'a mut Bus,
+    pub observer: &'a mut O,
+    program_start: u32,
+    pub clock: Clock,
+    // Copies of the busiest parts of the state, which can stay in the host's registers.
+    pc: u32,
+    it: u8,
+    pub previous: Pipeline,
+    pub current: Pipeline,
+    /// The bit of `sets_flags` that applies.
+    flags_context: u8,
+}
+
+impl<'a, O: Observer> Execution<'a, O> {
+    #[inline(always)]
+    pub fn new(
+        state: &'a mut State,
+        program: &'a [Instruction],
+        bus: &'a mut Bus,
+        observer: &'a mut O,
+    ) -> Self {
+        let (pc, it, current) = (state.pc, state.it, state.pipeline);
+        let (program_start, clock) = (bus.flash_start, bus.wires.clock);
+        Self {
+            state,
+            program,
+            bus,
+            observer,
+            program_start,
+            clock,
+            pc,
+            it,
+            previous: current,
+            current,
+            flags_context: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn run(mut self) -> Result<(), Fault> {
+        let mut outcome = Ok(());
+        let mut outside_image;
+        while self.clock.now < self.clock.deadline {
+            let address = self.pc;
+            let instruction = match self.predecoded(address) {
+                Some(instruction) => instruction,
+                None => match fetch_slowly(self.bus, address) {
+                    Ok(Some(instruction)) => {
+                        outside_image = instruction;
+                        &outside_image
+                    }
+                    Ok(None) => break,
+                    Err(cause) => {
+                        outcome = Err(cause.at(self.get(LR) & !1));
+                        break;
+                    }
+                },
+            };
+            if let Err(cause) = self.step(address, instruction) {
+                outcome = Err(cause.at(address));
+                break;
+            }
+        }
+        (self.state.pc, self.state.it, self.state.pipeline) = (self.pc, self.it, self.current);
+        self.bus.wires.clock.now = self.clock.now;
+        outcome
+    }
+
+    #[inline(always)]
+    fn predecoded(&self, address: u32) -> Option<&'a Instruction> {
+        self.program.get(address.wrapping_sub(self.program_start) as usize / 2)
+    }
+
+    #[inline(always)]
+    fn step(&mut self, address: u32, instruction: &Instruction) -> Result<(), Cause> {
+        self.observer.instruction(address);
+        self.pc = address.wrapping_add(instruction.size.into());
+        self.state.registers[usize::from(PC)] = address.wrapping_add(4);
+        self.previous = self.current;
+        self.current = Pipeline { narrow: instruction.size == 2, ..Pipeline::default() };
+        self.flags_context = sets_flags::OUTSIDE_IT;
+
+        let it = self.it;
+        if it != 0 {
+            self.it = if it & 7 == 0 { 0 } else { it & 0xe0 | it << 1 & 0x1f };
+            self.flags_context = sets_flags::INSIDE_IT;
+            if !self.holds(it >> 4) {
+                self.tick(Activity::Idle);
+                return Ok(());
+            }
+        }
+        self.execute(instruction)
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, i: &Instruction) -> Result<(), Cause> {
+        match i.op {
+            Op::And => self.logical(i, true, |n, m| n & m),
+            Op::Bic => self.logical(i, true, |n, m| n & !m),
+            Op::Orr => self.logical(i, true, |n, m| n | m),
+            Op::Orn => self.logical(i, true, |n, m| n | !m),
+            Op::Eor => self.logical(i, true, |n, m| n ^ m),
+            Op::Tst => self.logical(i, false, |n, m| n & m),
+            Op::Teq => self.logical(i, false, |n, m| n ^ m),
+            Op::Add => self.arithmetic(i, true, |n, m, _| (n, m, false)),
+            Op::Adc => self.arithmetic(i, true, |n, m, carry| (n, m, carry)),
+            Op::Sub => self.arithmetic(i, true, |n, m, _| (n, !m, true)),
+            Op::Sbc => self.arithmetic(i, true, |n, m, carry| (n, !m, carry)),
+            Op::Rsb => self.arithmetic(i, true, |n, m, _| (!n, m, true)),
+            Op::Cmp => self.arithmetic(i, false, |n, m, _| (n, !m, true)),
+            Op::Cmn => self.arithmetic(i, false, |n, m, _| (n, m, false)),
+            Op::Shift => self.shift(i),
+            Op::AddSigned => {
+                self.plain(i, |n, m| n.wrapping_add(sign_extend(m, 32 - u32::from(i.a))))
+            }
+            Op::Insert => self.plain(i, |n, m| n & !i.operand.mask | m),
+            Op::MoveTop => self.plain(i, |n, m| n & 0xffff | m),
+            Op::Clz => self.plain(i, |_, m| m.leading_zeros()),
+            Op::Rbit => self.plain(i, |_, m| m.reverse_bits()),
+            Op::Rev => self.plain(i, |_, m| m.swap_bytes()),
+            Op::Rev16 => self.plain(i, |_, m| m.swap_bytes().rotate_right(16)),
+            Op::Revsh => self.plain(i, |_, m| sign_extend(m.swap_bytes() >> 16, 16)),
+
+            Op::Mla => self.multiply(i, u32::wrapping_add),
+            Op::Mls => self.multiply(i, u32::wrapping_sub),
+            Op::Umull => self.long_multiply(i, false, |_, _| 0),
+            Op::Smull => self.long_multiply(i, true, |_, _| 0),
+            Op::Umlal => self.long_multiply(i, false, |low, high| high << 32 | low),
+            Op::Smlal => self.long_multiply(i, true, |low, high| high << 32 | low),
+            Op::Umaal => self.long_multiply(i, false, |low, high| high + low),
+            Op::Udiv => self.divide(i, false),
+            Op::Sdiv => self.divide(i, true),
+
+            Op::Ldr => self.load::<4>(i, false)?,
+            Op::Ldrh => self.load::<2>(i, false)?,
+            Op::Ldrb => self.load::<1>(i, false)?,
+            Op::Ldrsh => self.load::<2>(i, true)?,
+            Op::Ldrsb => self.load::<1>(i, true)?,
+            Op::Str => self.store::<4>(i)?,
+            Op::Strh => self.store::<2>(i)?,
+            Op::Strb => self.store::<1>(i)?,
+            Op::Ldrd => self.load_dual(i)?,
+            Op::Strd => self.store_dual(i)?,
+            Op::Ldm | Op::Ldmdb => self.load_multiple(i)?,
+            Op::Stm | Op::Stmdb => self.store_multiple(i)?,
+            Op::Ldrex => self.load_exclusive(i)?,
+            Op::Strex => self.store_exclusive(i)?,
+            Op::Clrex => {
+                self.state.exclusive = None;
+                self.tick(Activity::Idle);
+            }
+
+            Op::Branch => self.branch_if(true, i),
+            Op::BranchIf => self.branch_if(self.holds(i.a), i),
+            Op::BranchIfZero | Op::BranchIfNonZero => {
+                let value = self.get(i.n);
+                self.observer.operands(value, 0);
+                self.branch_if((value == 0) == (i.op == Op::BranchIfZero), i);
+            }
+            Op::BranchLink => {
+                self.set(LR, self.pc | 1);
+                self.branch_if(true, i);
+            }
+            Op::Jump => {
+                let (n, m) = self.inputs(i);
+                self.tick(Activity::Branch);
+                self.jump(n.wrapping_add(m), Target::Register);
+            }
+            Op::Bx | Op::Blx => {
+                let (_, target) = self.inputs(i);
+                if i.op == Op::Blx {
+                    self.set(LR, self.pc | 1);
+                }
+                self.tick(Activity::Branch);
+                self.jump_to_thumb(target, Target::Register)?;
+            }
+            Op::LdrPc => {
+                let target = self.read_single::<4>(i)?;
+                self.tick(Activity::Load);
+                self.jump_to_thumb(target, Target::Loaded)?;
+            }
+            Op::Tbb | Op::Tbh => {
+                let entry = if i.op == Op::Tbb {
+                    self.read_single::<1>(i)?
+                } else {
+                    self.read_single::<2>(i)?
+                };
+                self.tick(Activity::Load);
+                self.jump(self.pc.wrapping_add(2 * entry), Target::Loaded);
+            }
+
+            Op::It => {
+                self.it = i.a;
+                if !self.previous.folds_it() {
+                    self.tick(Activity::Idle);
+                }
+            }
+            Op::Nop => self.tick(Activity::Idle),
+            Op::Mrs => {
+                let value = self.state.read_special(i.a)?;
+                self.set(i.d, value);
+                self.tick(Activity::Alu);
+            }
+            Op::Msr => {
+                let (value, fields) = self.inputs(i);
+                self.state.write_special(i.a, value, fields)?;
+                self.observer.flags(self.state.flags);
+                self.tick(Activity::Alu);
+            }
+            Op::Dsp => {
+                let code = i.operand.mask;
+                let outcome = self.state.dsp(code).ok_or_else(|| unsupported(code))?;
+                self.observer.operands(outcome.inputs.0, outcome.inputs.1);
+                if let Some((register, value)) = outcome.low {
+                    self.set(register, value);
+                }
+                self.set(bits(code, 11, 8) as Register, outcome.result);
+                self.tick(if outcome.multiplies { Activity::Multiply } else { Activity::Alu });
+            }
+            Op::Unsupported => return Err(unsupported(i.operand.mask)),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn tick(&mut self, activity: Activity) {
+        self.clock.now += 1;
+        self.observer.cycle(activity);
+    }
+
+    #[inline(always)]
+    pub fn wait(&mut self, cycles: u32, activity: Activity) {
+        for _ in 0..cycles {
+            self.tick(activity);
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, register: Register) -> u32 {
+        self.state.registers[usize::from(register)]
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, register: Register, value: u32) {
+        self.observer.register(register, self.get(register), value);
+        self.state.registers[usize::from(register)] = value;
+        self.current.written = register;
+    }
+
+    /// Reads `n` and the operand onto the operand buses.
+    #[inline(always)]
+    pub fn inputs(&mut self, i: &Instruction) -> (u32, u32) {
+        let (operand, source) = (&i.operand, self.get(i.operand.register));
+        let mut value = source.rotate_right(operand.rotate.into()) & operand.mask;
+        if operand.fill != Fill::Zero {
+            let ones = if operand.fill == Fill::Sign { bit(source, 31) } else { self.carry() };
+            value |= u32::from(ones).wrapping_neg() & !operand.mask;
+        }
+        let n = self.get(i.n);
+        self.observer.operands(n, value);
+        (n, value)
+    }
+
+    #[inline(always)]
+    fn holds(&self, condition: u8) -> bool {
+        CONDITIONS[usize::from(condition & 15)] >> self.state.flags & 1 != 0
+    }
+
+    #[inline(always)]
+    fn carry(&self) -> bool {
+        self.state.flags & CARRY != 0
+    }
+
+    #[inline(always)]
+    fn sets_flags(&self, i: &Instruction) -> bool {
+        i.sets_flags & self.flags_context != 0
+    }
+
+    #[inline(always)]
+    fn set_flags(&mut self, result: u32, carry: bool, overflow: Option<bool>) {
+        let overflow = overflow.map_or(self.state.flags & OVERFLOW, u8::from);
+        self.state.flags = (u8::from(bit(result, 31)) * NEGATIVE)
+            | (u8::from(result == 0) * IS_ZERO)
+            | (u8::from(carry) * CARRY)
+            | overflow;
+        self.observer.flags(self.state.flags);
+    }
+
+    #[inline(always)]
+    fn plain(&mut self, i: &Instruction, operation: impl Fn(u32, u32) -> u32) {
+        let (n, m) = self.inputs(i);
+        self.set(i.d, operation(n, m));
+        self.tick(Activity::Alu);
+    }
+
+    #[inline(always)]
+    fn logical(&mut self, i: &Instruction, writes: bool, operation: impl Fn(u32, u32) -> u32) {
+        let (n, m) = self.inputs(i);
+        let result = operation(n, m);
+        if self.sets_flags(i) {
+            let rotated = self.get(i.operand.register).rotate_right(i.operand.rotate.into());
+            let choices = u32::from(self.carry()) << CarryOut::Unchanged as u32
+                | (rotated & 1) << CarryOut::RotatedLow as u32
+                | (rotated >> 31) << CarryOut::RotatedHigh as u32
+                | (m >> 31) << CarryOut::ValueHigh as u32;
+            self.set_flags(result, bit(choices, i.operand.carry as u32), None);
+        }
+        if writes {
+            self.set(i.d, result);
+        }
+        self.tick(Activity::Alu);
+    }
+
+    /// `terms` turns the inputs and the carry flag into what the adder adds.
+    #[inline(always)]
+    fn arithmetic(
+        &mut self,
+        i: &Instruction,
+        writes: bool,
+        terms: impl Fn(u32, u32, bool) -> (u32, u32, bool),
+    ) {
+        let (n, m) = self.inputs(i);
+        let (x, y, carry) = terms(n, m, self.carry());
+        let sum = u64::from(x) + u64::from(y) + u64::from(carry);
+        let result = sum as u32;
+        if self.sets_flags(i) {
+            self.set_flags(result, sum >> 32 != 0, Some(bit((x ^ result) & (y ^ result), 31)));
+        }
+        if writes {
+            self.set(i.d, result);
+        }
+        self.tick(Activity::Alu);
+    }
+
+    #[inline(always)]
+    fn shift(&mut self, i: &Instruction) {
+        let (value, amount) = self.inputs(i);
+        let amount = amount & 0xff;
+        // Shifting in 64 bits leaves the last bit shifted out beside the result.
+        let (wide, capped) = (u64::from(value), amount.min(33));
+        let from_right = |shifted: u64| ((shifted >> 1) as u32, shifted & 1 != 0);
+        let (result, carry) = match u32::from(i.a) {
+            _ if amount == 0 => (value, self.carry()),
+            shift::LSL => ((wide << capped) as u32, (wide << capped) >> 32 & 1 != 0),
+            shift::LSR => from_right(wide << 1 >> capped),
+            shift::ASR => from_right((i64::from(value as i32) << 1 >> capped) as u64),
+            _ => (value.rotate_right(amount), bit(value.rotate_right(amount), 31)),
+        };
+        if self.sets_flags(i) {
+            self.set_flags(result, carry, None);
+        }
+        self.set(i.d, result);
+        self.tick(Activity::Alu);
+    }
+
+    #[inline(always)]
+    fn multiply(&mut self, i: &Instruction, accumulate: impl Fn(u32, u32) -> u32) {
+        let (n, m) = self.inputs(i);
+        let result = accumulate(self.get(i.a), n.wrapping_mul(m));
+        if self.sets_flags(i) {
+            self.set_flags(result, self.carry(), None);
+        }
+        self.set(i.d, result);
+        self.tick(Activity::Multiply);
+    }
+
+    #[inline(always)]
+    fn long_multiply(&mut self, i: &Instruction, signed: bool, addend: impl Fn(u64, u64) -> u64) {
+        let (n, m) = self.inputs(i);
+        let widen = |word: u32| if signed { word as i32 as u64 } else { word.into() };
+        let result = widen(n)
+            .wrapping_mul(widen(m))
+            .wrapping_add(addend(self.get(i.d).into(), self.get(i.a).into()));
+        self.set(i.d, result as u32);
+        self.set(i.a, (result >> 32) as u32);
+        self.tick(Activity::Multiply);
+    }
+
+    #[inline(always)]
+    fn divide(&mut self, i: &Instruction, signed: bool) {
+        let (n, m) = self.inputs(i);
+        let magnitude = |word: u32| if signed { (word as i32).unsigned_abs() } else { word };
+        let quotient = magnitude(n).checked_div(magnitude(m)).unwrap_or(0);
+        self.wait(timing::division(magnitude(n), magnitude(m)) - 1, Activity::Multiply);
+        self.set(i.d, if signed && bit(n ^ m, 31) { quotient.wrapping_neg() } else { quotient });
+        self.tick(Activity::Multiply);
+    }
+
+    #[inline(always)]
+    fn branch_if(&mut self, taken: bool, i: &Instruction) {
+        self.tick(Activity::Branch);
+        if taken {
+            self.jump(i.operand.mask, Target::Immediate);
+        }
+    }
+
+    #[inline(always)]
+    fn jump(&mut self, address: u32, target: Target) {
+        self.pc = address & !1;
+        self.current = Pipeline::default();
+        // A 32-bit instruction that straddles two words needs a second fetch.
+        let straddles =
+            self.pc & 2 != 0 && self.predecoded(self.pc).is_some_and(|next| next.size == 4);
+        self.wait(target as u32 + u32::from(straddles), Activity::Idle);
+    }
+
+    #[inline(always)]
+    pub fn jump_to_thumb(&mut self, address: u32, target: Target) -> Result<(), Cause> {
+        if address & 1 == 0 {
+            return Err(not_thumb(address));
+        }
+        self.jump(address, target);
+        Ok(())
+    }
+}
+
+/// Decodes outside the image, as for code in RAM. `None` is the end of a call.
+#[cold]
+fn fetch_slowly(bus: &mut Bus, address: u32) -> Result<Option<Instruction>, Cause> {
+    if address == RETURN_ADDRESS {
+        bus.wires.signal(Event::Returned);
+        return Ok(None);
+    }
+    decode(bus, address).map(Some).ok_or_else(|| {
+        Cause::new(format!("it jumped to {address:#010x}, where there is no code: a bad function pointer, or an overwritten stack?"))
+    })
+}
+
+#[cold]
+fn not_thumb(address: u32) -> Cause {
+    Cause::new(format!(
+        "it jumped to {address:#010x} without the Thumb bit: a null function pointer, an overwritten stack, or code built for ARM state?"
+    ))
+}
+
+#[cold]
+fn unsupported(code: u32) -> Cause {
+    let what = match code {
+        0xbe00..=0xbeff => "a breakpoint",
+        0xde00..=0xdeff => "a trap, which compilers emit for undefined behaviour",
+        0xdf00..=0xdfff => "a supervisor call, and exceptions are not modelled",
+        0xbf20 | 0xbf30 | 0xf3af_8002 | 0xf3af_8003 => {
+            "a wait for an interrupt, and interrupts are not modelled"
+        }
+        0xffff_ffff => "erased flash",
+        0xec00_0000..=0xefff_ffff => "a floating-point instruction: build with -mfloat-abi=soft",
+        _ => "no instruction of this core: data, or code for another chip?",
+    };
+    Cause::new(format!("it executed {code:#06x}, which is {what}"))
+}

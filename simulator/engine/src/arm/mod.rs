@@ -1,0 +1,176 @@
+//! The Cortex-M4's integer core, in thread mode and with no interrupts.
+
+mod decode16;
+mod decode32;
+mod dsp;
+mod execute;
+mod instruction;
+mod timing;
+mod transfer;
+
+use std::sync::Arc;
+
+use crate::bus::Bus;
+use crate::fault::{Cause, Fault};
+use crate::observer::Observer;
+use instruction::{Instruction, LR, ONES, Op, PC, SP};
+use timing::Pipeline;
+
+/// Where a function started by [`Cpu::call`] returns to. Nothing can be executed there.
+const RETURN_ADDRESS: u32 = 0xefff_fffe;
+
+#[derive(Clone)]
+pub struct State {
+    /// As many as a byte can name, so that no access needs a bounds check.
+    registers: [u32; 256],
+    pc: u32,
+    /// N, Z, C and V, from bit 3 down.
+    flags: u8,
+    saturated: bool,
+    greater_or_equal: u8,
+    /// The condition and mask of the IT block in progress, or 0.
+    it: u8,
+    /// PRIMASK, BASEPRI, BASEPRI_MAX and FAULTMASK. They are kept, but there is nothing to mask.
+    interrupt_masks: [u8; 4],
+    exclusive: Option<u32>,
+    pipeline: Pipeline,
+}
+
+impl State {
+    fn status(&self) -> u32 {
+        u32::from(self.flags) << 28
+            | u32::from(self.saturated) << 27
+            | u32::from(self.greater_or_equal) << 16
+    }
+
+    fn set_status(&mut self, value: u32, flags: bool, greater_or_equal: bool) {
+        if flags {
+            self.flags = (value >> 28) as u8;
+            self.saturated = value >> 27 & 1 != 0;
+        }
+        if greater_or_equal {
+            self.greater_or_equal = (value >> 16 & 15) as u8;
+        }
+    }
+
+    #[cold]
+    fn read_special(&self, number: u8) -> Result<u32, Cause> {
+        Ok(match number {
+            0..=3 => self.status(),
+            5..=7 | 20 => 0, // no exception is active, and CONTROL stays as at reset
+            8 => self.registers[usize::from(SP)],
+            16..=19 => self.interrupt_masks[usize::from(number - 16)].into(),
+            _ => return Err(unmodelled_special(number)),
+        })
+    }
+
+    #[cold]
+    fn write_special(&mut self, number: u8, value: u32, fields: u32) -> Result<(), Cause> {
+        match number {
+            0..=3 => self.set_status(value, fields & 2 != 0, fields & 1 != 0),
+            8 => self.registers[usize::from(SP)] = value & !3,
+            16 | 19 => self.interrupt_masks[usize::from(number - 16)] = value as u8 & 1,
+            17 | 18 => self.interrupt_masks[1..3].fill(value as u8),
+            20 if value == 0 => {}
+            _ => return Err(unmodelled_special(number)),
+        }
+        Ok(())
+    }
+}
+
+fn unmodelled_special(number: u8) -> Cause {
+    Cause::new(format!(
+        "it used special register {number}, but only thread mode on the main stack is modelled"
+    ))
+}
+
+#[derive(Clone)]
+pub struct Cpu {
+    state: State,
+    /// The instruction at each halfword of the image. Flash cannot change, so copies share it.
+    program: Arc<[Instruction]>,
+}
+
+fn decode(bus: &Bus, address: u32) -> Option<Instruction> {
+    let halfword =
+        |at| bus.memory(at, 2).map(|bytes| u32::from(u16::from_le_bytes([bytes[0], bytes[1]])));
+    let (first, pc) = (halfword(address)?, address.wrapping_add(4));
+    let (code, size, decoded) = if first < 0xe800 {
+        (first, 2, decode16::decode(first, pc))
+    } else {
+        let code = first << 16 | halfword(address.wrapping_add(2))?;
+        (code, 4, decode32::decode(code, pc))
+    };
+    Some(Instruction { size, ..decoded.unwrap_or(Instruction::bare(Op::Unsupported, code)) })
+}
+
+impl Cpu {
+    /// As after reset: the stack pointer and the first instruction come from the vector table.
+    pub fn new(bus: &Bus, image_bytes: usize) -> Self {
+        let vector =
+            |index: usize| u32::from_le_bytes(std::array::from_fn(|i| bus.flash[4 * index + i]));
+        let mut registers = [0; 256];
+        registers[usize::from(ONES)] = u32::MAX;
+        registers[usize::from(SP)] = vector(0) & !3;
+        registers[usize::from(LR)] = u32::MAX;
+        let addresses = (0..image_bytes as u32).step_by(2).map(|offset| bus.flash_start + offset);
+        Self {
+            state: State {
+                registers,
+                pc: vector(1) & !1,
+                flags: 0,
+                saturated: false,
+                greater_or_equal: 0,
+                it: 0,
+                interrupt_masks: [0; 4],
+                exclusive: None,
+                pipeline: Pipeline::default(),
+            },
+            program: addresses.map_while(|address| decode(bus, address)).collect(),
+        }
+    }
+
+    /// Takes the state of a copy of this core.
+    pub fn restore(&mut self, snapshot: &Self) {
+        self.state.clone_from(&snapshot.state);
+    }
+
+    pub fn pc(&self) -> u32 {
+        self.state.pc
+    }
+
+    /// r0 to r15, then the APSR.
+    pub fn registers(&self) -> Vec<u32> {
+        let state = &self.state;
+        [&state.registers[..usize::from(PC)], &[state.pc, state.status()]].concat()
+    }
+
+    pub fn set_registers(&mut self, values: &[u32]) -> Result<(), Cause> {
+        let Ok(&[ref general @ .., pc, status]) = <&[u32; 17]>::try_from(values) else {
+            return Err(Cause::new("a Cortex-M has 17 registers: r0 to r15, then the APSR"));
+        };
+        self.state.registers[..general.len()].copy_from_slice(general);
+        self.state.pc = pc & !1;
+        self.state.set_status(status, true, true);
+        Ok(())
+    }
+
+    /// Prepares a call that follows the AAPCS and ends with [`crate::wires::Event::Returned`].
+    pub fn call(&mut self, function: u32, arguments: &[u32]) -> Result<(), Cause> {
+        if arguments.len() > 4 {
+            return Err(Cause::new("a call takes at most four arguments"));
+        }
+        let state = &mut self.state;
+        state.registers[..arguments.len()].copy_from_slice(arguments);
+        state.registers[usize::from(SP)] &= !7;
+        state.registers[usize::from(LR)] = RETURN_ADDRESS | 1;
+        (state.pc, state.it, state.pipeline) = (function & !1, 0, Pipeline::default());
+        Ok(())
+    }
+
+    /// Runs until the deadline on the bus, which an event brings forward.
+    #[inline(always)]
+    pub fn run<O: Observer>(&mut self, bus: &mut Bus, observer: &mut O) -> Result<(), Fault> {
+        execute::Execution::new(&mut self.state, &self.program, bus, observer).run()
+    }
+}

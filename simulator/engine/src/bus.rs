@@ -1,0 +1,145 @@
+//! The address space: flash, RAM, and everything else handed to the chip's peripherals.
+
+use std::sync::Arc;
+
+use crate::board::Board;
+use crate::chips::{self, Chip};
+use crate::fault::Cause;
+use crate::wires::{Clock, Wires};
+
+#[derive(Clone)]
+pub struct Bus {
+    pub flash_start: u32,
+    pub flash: Arc<[u8]>,
+    ram_start: u32,
+    ram: Box<[u8]>,
+    pub chip: Box<dyn Chip>,
+    pub wires: Wires,
+}
+
+/// RAM is not zero at power-up, and start-up code that relies on that should fail here too.
+const RAM_AT_POWER_UP: u8 = 0xa5;
+const ERASED_FLASH: u8 = 0xff;
+
+#[inline(always)]
+fn span(start: u32, address: u32, length: usize) -> std::ops::Range<usize> {
+    let offset = address.wrapping_sub(start) as usize;
+    offset..offset.saturating_add(length)
+}
+
+impl Bus {
+    /// `image` is what a programmer would write, from the start of flash.
+    pub fn new(board: &Board, image: &[u8]) -> Result<Self, String> {
+        if image.len() > board.flash_bytes as usize {
+            return Err(format!(
+                "an image of {} bytes does not fit {} of flash",
+                image.len(),
+                board.flash_bytes
+            ));
+        }
+        let mut flash = image.to_vec();
+        flash.resize(board.flash_bytes as usize, ERASED_FLASH);
+        Ok(Self {
+            flash_start: board.flash_start,
+            flash: flash.into(),
+            ram_start: board.ram_start,
+            ram: vec![RAM_AT_POWER_UP; board.ram_bytes as usize].into(),
+            chip: chips::new(board)?,
+            wires: Wires::new(board.clock_hz, board.baud),
+        })
+    }
+
+    /// Takes the state of a copy of this bus, without allocating RAM again.
+    pub fn restore(&mut self, snapshot: &Self) {
+        self.ram.copy_from_slice(&snapshot.ram);
+        self.chip = snapshot.chip.clone();
+        self.wires.clone_from(&snapshot.wires);
+    }
+
+    /// RAM or flash, with no side effect.
+    #[inline(always)]
+    pub fn memory(&self, address: u32, length: usize) -> Option<&[u8]> {
+        self.ram
+            .get(span(self.ram_start, address, length))
+            .or_else(|| self.flash.get(span(self.flash_start, address, length)))
+    }
+
+    #[inline(always)]
+    pub fn ram_mut(&mut self, address: u32, length: usize) -> Option<&mut [u8]> {
+        self.ram.get_mut(span(self.ram_start, address, length))
+    }
+
+    #[inline(always)]
+    pub fn read<const BYTES: usize>(
+        &mut self,
+        address: u32,
+        clock: &mut Clock,
+    ) -> Result<u32, Cause> {
+        match self.memory(address, BYTES) {
+            Some(bytes) => {
+                let mut word = [0; 4];
+                word[..BYTES].copy_from_slice(bytes);
+                Ok(u32::from_le_bytes(word))
+            }
+            None => Ok(self.at(clock, |bus| bus.read_peripheral(address))?
+                & (u32::MAX >> (32 - 8 * BYTES))),
+        }
+    }
+
+    #[inline(always)]
+    pub fn write<const BYTES: usize>(
+        &mut self,
+        address: u32,
+        value: u32,
+        clock: &mut Clock,
+    ) -> Result<(), Cause> {
+        match self.ram_mut(address, BYTES) {
+            Some(bytes) => {
+                bytes.copy_from_slice(&value.to_le_bytes()[..BYTES]);
+                Ok(())
+            }
+            None => self.at(clock, |bus| bus.write_peripheral(address, value)),
+        }
+    }
+
+    /// Lends the core's clock to the peripherals, which may bring its deadline forward.
+    #[inline(always)]
+    fn at<R>(&mut self, clock: &mut Clock, access: impl FnOnce(&mut Self) -> R) -> R {
+        self.wires.clock.now = clock.now;
+        let result = access(self);
+        clock.deadline = self.wires.clock.deadline;
+        result
+    }
+
+    #[inline(never)]
+    fn read_peripheral(&mut self, address: u32) -> Result<u32, Cause> {
+        self.chip.read(address, &mut self.wires).ok_or_else(|| self.nothing_at("read", address))
+    }
+
+    #[inline(never)]
+    fn write_peripheral(&mut self, address: u32, value: u32) -> Result<(), Cause> {
+        self.chip
+            .write(address, value, &mut self.wires)
+            .unwrap_or_else(|| Err(self.nothing_at("wrote", address)))
+    }
+
+    #[cold]
+    fn nothing_at(&self, verb: &str, address: u32) -> Cause {
+        const NEAR: u32 = 0x1000;
+        let ram_end = self.ram_start + self.ram.len() as u32;
+        let likely = if self.memory(address, 1).is_some()
+            && address.wrapping_sub(self.ram_start) >= self.ram.len() as u32
+        {
+            "which is flash: a pointer to constant data?"
+        } else if address < NEAR {
+            "where there is nothing: a null pointer?"
+        } else if self.ram_start.wrapping_sub(address) < NEAR {
+            "just below RAM: a stack overflow?"
+        } else if address.abs_diff(ram_end) < NEAR {
+            "past the end of RAM: a buffer overrun, or an image for a larger chip?"
+        } else {
+            "where nothing is modelled: a wild pointer, or a peripheral that the simulator lacks"
+        };
+        Cause::new(format!("it {verb} {address:#010x}, {likely}"))
+    }
+}

@@ -1,0 +1,18 @@
+//! Sums up which instructions ran, so that two runs can be compared.
+
+use crate::observer::Observer;
+
+/// A hash of the addresses executed, in order. Each step is one-to-one, so two sequences that
+/// differ in one place always differ here, and others collide about once in 2^64.
+#[derive(Default)]
+pub struct Flow {
+    pub digest: u64,
+}
+
+impl Observer for Flow {
+    #[inline(always)]
+    fn instruction(&mut self, address: u32) {
+        self.digest =
+            (self.digest.rotate_left(29) ^ u64::from(address)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+}

@@ -1,0 +1,27 @@
+//! A microcontroller simulator that counts cycles and models the power drawn in each.
+//!
+//! A [`Machine`] is a core, its memory and its peripherals. What it executes is shown to an
+//! [`Observer`]; [`recorder`] uses observers to turn serial requests into power traces.
+
+mod arm;
+mod board;
+mod bus;
+mod chips;
+mod fault;
+mod flow;
+mod front_end;
+mod host_cpu;
+mod machine;
+mod noise;
+mod observer;
+mod power;
+pub mod recorder;
+mod wires;
+
+pub use board::Board;
+pub use fault::Fault;
+pub use front_end::FrontEnd;
+pub use host_cpu::HostCpu;
+pub use machine::Machine;
+pub use observer::{Access, Activity, Observer};
+pub use power::PowerModel;

@@ -1,0 +1,127 @@
+//! A whole target: core, memory and peripherals. A clone is a snapshot.
+
+use crate::arm::Cpu;
+use crate::board::Board;
+use crate::bus::Bus;
+use crate::fault::{Cause, Fault};
+use crate::host_cpu::HostCpu;
+use crate::observer::Observer;
+use crate::wires::Event;
+
+#[derive(Clone)]
+pub struct Machine {
+    cpu: Cpu,
+    pub(crate) bus: Bus,
+    pub host_cpu: HostCpu,
+    /// The most cycles that the firmware may run between two events.
+    pub cycle_limit: u64,
+}
+
+impl Machine {
+    /// The chip just after reset, with `image` at the start of its flash.
+    pub fn new(board: &Board, image: &[u8]) -> Result<Self, String> {
+        if board.core != "cortex-m4" {
+            return Err(format!("the simulator has no core named {:?}", board.core));
+        }
+        let bus = Bus::new(board, image)?;
+        Ok(Self {
+            cpu: Cpu::new(&bus, image.len()),
+            bus,
+            host_cpu: HostCpu::detect(),
+            cycle_limit: 100_000_000,
+        })
+    }
+
+    /// Goes back to a clone of this machine.
+    pub fn restore(&mut self, snapshot: &Self) {
+        self.cpu.restore(&snapshot.cpu);
+        self.bus.restore(&snapshot.bus);
+    }
+
+    pub fn cycles(&self) -> u64 {
+        self.bus.wires.clock.now
+    }
+
+    pub fn registers(&self) -> Vec<u32> {
+        self.cpu.registers()
+    }
+
+    pub fn set_registers(&mut self, values: &[u32]) -> Result<(), Fault> {
+        self.cpu.set_registers(values).map_err(|cause| cause.at(self.cpu.pc()))
+    }
+
+    pub fn memory(&self, address: u32, length: usize) -> Option<&[u8]> {
+        self.bus.memory(address, length)
+    }
+
+    pub fn ram_mut(&mut self, address: u32, length: usize) -> Option<&mut [u8]> {
+        self.bus.ram_mut(address, length)
+    }
+
+    pub fn serial_problem(&self) -> Option<String> {
+        self.bus.chip.serial_problem()
+    }
+
+    pub fn trigger_problem(&self) -> Option<String> {
+        self.bus.chip.trigger_problem()
+    }
+
+    /// Sends bytes and runs until the firmware waits for more. With no bytes, after reset, it boots.
+    pub fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, Fault> {
+        self.bus.wires.to_target.extend(request);
+        self.run_until(Event::Idle)?;
+        Ok(std::mem::take(&mut self.bus.wires.to_host))
+    }
+
+    /// Calls a function on the present stack and runs until it returns.
+    pub fn call(&mut self, function: u32, arguments: &[u32]) -> Result<(), Fault> {
+        self.cpu.call(function, arguments).map_err(|cause| cause.at(function))?;
+        self.run_until(Event::Returned)
+    }
+
+    fn run_until(&mut self, wanted: Event) -> Result<(), Fault> {
+        let deadline = self.cycles() + self.cycle_limit;
+        while self.next_event(&mut (), deadline)? != wanted {}
+        Ok(())
+    }
+
+    /// As [`Machine::run`], where reaching the deadline is a fault.
+    pub(crate) fn next_event<O: Observer>(
+        &mut self,
+        observer: &mut O,
+        deadline: u64,
+    ) -> Result<Event, Fault> {
+        self.run(observer, deadline)?.ok_or_else(|| {
+            self.fault(format!(
+                "it was still running after {} cycles: an endless loop, or a wait for a clock or peripheral that was never started",
+                self.cycle_limit
+            ))
+        })
+    }
+
+    /// Runs until an event, or else until the cycle count reaches `deadline`.
+    #[inline(never)]
+    pub(crate) fn run<O: Observer>(
+        &mut self,
+        observer: &mut O,
+        deadline: u64,
+    ) -> Result<Option<Event>, Fault> {
+        self.bus.wires.clock.deadline = deadline;
+        let (cpu, bus) = (&mut self.cpu, &mut self.bus);
+        self.host_cpu.run(
+            #[inline(always)]
+            || {
+                // As a local, the observer's state can stay in the host's registers.
+                let mut local = std::mem::take(observer);
+                let outcome = cpu.run(bus, &mut local);
+                *observer = local;
+                outcome
+            },
+        )?;
+        Ok(self.bus.wires.event.take())
+    }
+
+    pub(crate) fn fault(&self, cause: impl Into<String>) -> Fault {
+        Cause::new(cause).at(self.cpu.pc())
+    }
+}

@@ -1,0 +1,46 @@
+//! What a core reports as it runs. Cores are generic over this, so unused hooks cost nothing.
+
+/// What the core is doing during one clock cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Alu,
+    Multiply,
+    Load,
+    Store,
+    Branch,
+    /// Waiting: a pipeline refill or stall, a `nop`, or an instruction whose condition failed.
+    Idle,
+}
+
+impl Activity {
+    pub const COUNT: usize = Activity::Idle as usize + 1;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// Events belong to the next call of [`Observer::cycle`].
+#[allow(unused_variables)]
+pub trait Observer: Default {
+    /// Called for every instruction, also one whose condition fails.
+    #[inline(always)]
+    fn instruction(&mut self, address: u32) {}
+    /// The two inputs of the ALU, the multiplier or the address adder.
+    #[inline(always)]
+    fn operands(&mut self, a: u32, b: u32) {}
+    #[inline(always)]
+    fn register(&mut self, index: u8, old: u32, new: u32) {}
+    /// The condition flags, in the core's own layout.
+    #[inline(always)]
+    fn flags(&mut self, flags: u8) {}
+    #[inline(always)]
+    fn memory(&mut self, access: Access, address: u32, bytes: u8, value: u32) {}
+    #[inline(always)]
+    fn cycle(&mut self, activity: Activity) {}
+}
+
+/// Observes nothing.
+impl Observer for () {}

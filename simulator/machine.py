@@ -1,0 +1,99 @@
+"""A simulated target. It knows UART bytes and the trigger pin, not what the bytes mean."""
+
+import copy
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaklab.errors import LeaklabError
+from leaklab.hardware import Board
+from leaklab.simulator import _engine
+from leaklab.simulator.program import Program
+from leaklab.simulator.settings import FrontEnd, PowerModel
+
+# About 25 times the slowest request that the kit's own firmware serves.
+CYCLE_LIMIT = 100_000_000
+
+
+@dataclass(frozen=True)
+class Runs:
+    """What a batch of requests gave. `replies` holds them all, one after another."""
+
+    replies: NDArray[np.uint8]
+    reply_lengths: NDArray[np.uint32]
+    # Between the trigger's edges, or 0 where it never rose.
+    cycles: NDArray[np.uint32]
+    # Only from `follow`: a hash of the instructions run between the edges.
+    flows: NDArray[np.uint64]
+    # Only from `record`.
+    clipped: NDArray[np.bool_]
+
+
+class Machine:
+    """Starts at reset. `engine` gives its registers, memory and cycle count."""
+
+    def __init__(self, program: Program, board: Board, cycle_limit: int = CYCLE_LIMIT) -> None:
+        self.program = program
+        baseline_cpu = bool(os.environ.get("LEAKLAB_BASELINE_CPU"))
+        description = json.dumps(asdict(board))
+        self.engine = _engine.Machine(description, program.flash, cycle_limit, baseline_cpu)
+
+    def boot(self) -> None:
+        """Runs until the firmware waits for a request, and checks that it could hear one."""
+        self.exchange(b"")
+        if problem := self.engine.serial_problem():
+            raise LeaklabError(f"The simulated target cannot be talked to: {problem}.")
+
+    def snapshot(self) -> Self:
+        """An independent machine in this one's state."""
+        twin = copy.copy(self)
+        twin.engine = self.engine.copy()
+        return twin
+
+    def exchange(self, request: bytes) -> bytes:
+        """Sends bytes, and returns what the firmware sends before it waits for more."""
+        with self._naming_faults():
+            return self.engine.exchange(request)
+
+    def call(self, function: str | int, *arguments: int) -> int:
+        """Calls a function by name or address, and returns the cycles that it took."""
+        address = self.program.symbols[function].start if isinstance(function, str) else function
+        before = self.engine.cycles()
+        with self._naming_faults():
+            self.engine.call(address, list(arguments))
+        return self.engine.cycles() - before
+
+    def follow(self, requests: NDArray[np.uint8]) -> Runs:
+        """Serves each row from the present state, which it leaves unchanged."""
+        with self._naming_faults():
+            return Runs(**self.engine.follow(np.ascontiguousarray(requests)))
+
+    def record(
+        self,
+        requests: NDArray[np.uint8],
+        seeds: NDArray[np.uint64],
+        power: PowerModel,
+        front_end: FrontEnd,
+        samples: NDArray[np.int16],
+    ) -> Runs:
+        """As `follow`, and fills a row of `samples` for each request, with noise from its seed."""
+        model, scope = json.dumps(asdict(power)), json.dumps(asdict(front_end))
+        requests, seeds = np.ascontiguousarray(requests), np.ascontiguousarray(seeds)
+        with self._naming_faults():
+            return Runs(**self.engine.record(requests, seeds, model, scope, samples))
+
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except _engine.Fault as fault:
+            address, cause = fault.args
+            name = self.program.name_at(address)
+            place = f"in {name} at {address:#010x}" if name else f"at {address:#010x}"
+            raise LeaklabError(f"The simulated firmware stopped {place}: {cause}") from None

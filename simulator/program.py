@@ -1,0 +1,62 @@
+"""Reads an ELF into what a programmer would write to flash, with names for its addresses."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from leaklab.errors import LeaklabError
+from leaklab.hardware import Board
+
+
+@dataclass(frozen=True)
+class Program:
+    flash: bytes
+    # The addresses that each function or variable covers.
+    symbols: dict[str, range] = field(default_factory=dict)
+
+    def name_at(self, address: int) -> str | None:
+        return next((name for name, span in self.symbols.items() if address in span), None)
+
+
+def read_elf(path: Path, board: Board) -> Program:
+    try:
+        with path.open("rb") as file:
+            elf = ELFFile(file)
+            if elf["e_machine"] != "EM_ARM":
+                raise LeaklabError(f"{path} was not built for the {board.core} of {board.name}.")
+            return Program(_flash(elf, path, board), _symbols(elf))
+    except ELFError as error:
+        raise LeaklabError(f"{path} is not a whole ELF file ({error}). Build it again.") from error
+
+
+def _flash(elf: Any, path: Path, board: Board) -> bytes:
+    image = bytearray()
+    for segment in elf.iter_segments("PT_LOAD"):
+        start, size = segment["p_paddr"] - board.flash_start, segment["p_filesz"]
+        if size == 0:
+            continue
+        if start < 0 or start + size > board.flash_bytes:
+            raise LeaklabError(
+                f"{path} loads {size} bytes at {segment['p_paddr']:#x}, outside the flash of "
+                f"{board.name}. Was it built for another board?"
+            )
+        data = segment.data()
+        if len(data) != size:
+            raise ELFError("a segment is cut short")
+        image = image.ljust(start + size, b"\xff")
+        image[start : start + size] = data
+    return bytes(image)
+
+
+def _symbols(elf: Any) -> dict[str, range]:
+    symbols = {}
+    for table in elf.iter_sections("SHT_SYMTAB"):
+        for symbol in table.iter_symbols():
+            kind = symbol["st_info"]["type"]
+            if kind in ("STT_FUNC", "STT_OBJECT"):
+                start = symbol["st_value"] & ~int(kind == "STT_FUNC")  # drops the Thumb bit
+                symbols[symbol.name] = range(start, start + symbol["st_size"])
+    return symbols
