@@ -1,0 +1,69 @@
+"""The inputs of a run of traces, their right answers, and the requests that carry them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leaklab.capture import plans, protocol, streams
+from leaklab.capture.experiment import Experiment
+from leaklab.capture.simpleserial import Bytes
+from leaklab.ciphers import registry
+from leaklab.ciphers.references import REFERENCES
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: range
+    columns: dict[str, Bytes]
+    conversation: protocol.Conversation
+
+
+def make_batch(experiment: Experiment, rows: range, *, fresh_nonces: bool = False) -> Batch:
+    """With `fresh_nonces`, no plan repeats a nonce: two GCM tags under one nonce give away H."""
+    cipher = registry.variant(experiment.variant)
+    columns = _inputs(experiment, cipher, rows, fresh_nonces)
+    sealed = _seal(cipher, columns)
+    columns["ciphertext"], columns["tag"] = np.hsplit(sealed, [experiment.length])
+    operation = "open" if experiment.region == "open" else "seal"
+    conversation = protocol.converse(operation, columns, experiment.region, experiment.mac_blocks)
+    return Batch(rows, {name: rows for name, rows in columns.items() if rows.size}, conversation)
+
+
+def _inputs(
+    experiment: Experiment, cipher: registry.Variant, rows: range, fresh_nonces: bool
+) -> dict[str, Bytes]:
+    plan, seed = plans.PLANS[experiment.inputs], experiment.seed
+    widths = {
+        "key": cipher.key_bytes,
+        "nonce": cipher.nonce_bytes,
+        "aad": 16 * experiment.mac_blocks if cipher.kind == "aead" else 0,
+        "plaintext": experiment.length,
+    }
+    columns = {"group": plans.groups(seed, rows)} if plan.grouped else {}
+    for name, width in widths.items():
+        if name in plan.random or (name == "nonce" and fresh_nonces):
+            columns[name] = streams.draw(seed, name, rows, width)
+            continue
+        if name == "key":
+            fixed = np.frombuffer(experiment.key, np.uint8)
+        else:
+            fixed = streams.draw(seed, f"fixed {name}", range(1), width)[0]
+        if name in plan.compared:
+            random = streams.draw(seed, name, rows, width)
+            columns[name] = np.where(columns["group"][:, None] == 1, random, fixed)
+        else:
+            columns[name] = np.tile(fixed, (len(rows), 1))
+    return columns
+
+
+def _seal(cipher: registry.Variant, columns: dict[str, Bytes]) -> Bytes:
+    def each_row(name: str) -> list[bytes]:
+        count, width = columns[name].shape
+        rows: list[bytes] = columns[name].view(f"V{width}")[:, 0].tolist() if width else [b""] * count
+        return rows
+
+    keys = each_row("key")
+    sealers = {key: REFERENCES[cipher.algorithm](key) for key in set(keys)}
+    messages = zip(keys, each_row("nonce"), each_row("plaintext"), each_row("aad"), strict=True)
+    sealed = b"".join([sealers[key](nonce, text, aad) for key, nonce, text, aad in messages])
+    return np.frombuffer(sealed, np.uint8).reshape(len(keys), -1)

@@ -1,0 +1,66 @@
+"""What to run, on which board, with which inputs."""
+
+import secrets
+
+from leaklab import hardware
+from leaklab.capture import streams
+from leaklab.capture.plans import PLANS
+from leaklab.ciphers import registry
+from leaklab.errors import LeaklabError, check_choice, check_range
+from leaklab.firmware.builder import DEFAULT_OPTIMISATION, OPTIMISATIONS
+
+
+class Experiment:
+    """A variant, the region that the trigger frames, and a plan of inputs.
+
+    `length` is the bytes of text. `seed` decides every input and all noise, and is random unless
+    given. `key` is the plan's one key, or its fixed one, and comes from the seed unless given.
+    """
+
+    def __init__(
+        self,
+        variant: str,
+        *,
+        board: str = hardware.DEFAULT_BOARD,
+        opt: str = DEFAULT_OPTIMISATION,
+        region: str = "all",
+        mac_blocks: int = 1,
+        inputs: str = "random",
+        length: int = 16,
+        key: bytes | None = None,
+        seed: int | None = None,
+    ) -> None:
+        cipher, limit = registry.variant(variant), hardware.board(board).max_message_bytes
+        check_choice("optimisation level", opt, OPTIMISATIONS)
+        check_choice(f"{variant} region", region, cipher.regions)
+        check_choice("input plan", inputs, PLANS)
+        check_range("The number of MAC blocks", mac_blocks, 1, limit // 16)
+        if mac_blocks != 1 and region != "mac":
+            raise LeaklabError("A number of MAC blocks needs the region mac (--region mac).")
+        check_range(f"The length of a message on {board}", length, 0, limit)
+        if cipher.block_bytes and length != cipher.block_bytes:
+            raise LeaklabError(f"{variant} takes one block, so the length is {cipher.block_bytes}.")
+        if region == "cipher" and length == 0:
+            raise LeaklabError("The region cipher is the first block of text, so give some text.")
+        if seed is not None:
+            check_range("The seed", seed, 0, 2**streams.SEED_BITS - 1)
+        if key is not None:
+            if inputs == "random-key":
+                raise LeaklabError("The plan random-key draws every key, so it takes no key.")
+            if isinstance(key, str):
+                raise LeaklabError("The key must be bytes. Convert hex with bytes.fromhex.")
+            if len(key) != cipher.key_bytes:
+                raise LeaklabError(
+                    f"A {variant} key has {cipher.key_bytes} bytes ({2 * cipher.key_bytes} hex "
+                    f"digits), not {len(key)}."
+                )
+
+        self.variant, self.board, self.opt = variant, board, opt
+        self.region, self.mac_blocks = region, int(mac_blocks)
+        self.inputs, self.length = inputs, int(length)
+        self.seed = secrets.randbits(streams.SEED_BITS) if seed is None else int(seed)
+        drawn = streams.draw(self.seed, "fixed key", range(1), cipher.key_bytes).tobytes()
+        self.key = drawn if key is None else bytes(key)
+
+    def __repr__(self) -> str:
+        return f"<Experiment: {self.variant} on {self.board}, {self.region}, {self.inputs}>"

@@ -1,0 +1,49 @@
+"""Cycle counts and instruction sequences for many inputs, exactly and without storing traces."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaklab.capture.batches import make_batch
+from leaklab.capture.experiment import Experiment
+from leaklab.capture.simulated_scope import SimulatedScope
+from leaklab.capture.workers import choose_jobs, in_order
+from leaklab.errors import check_range
+
+_BATCH_RUNS = 500
+_MAX_RUNS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """For each run, its cycles and a 64-bit hash of the instructions inside the trigger."""
+
+    cycles: NDArray[np.uint32]
+    flows: NDArray[np.uint64]
+    simulated: bool = True
+
+    @property
+    def distinct_cycles(self) -> int:
+        return len(np.unique(self.cycles))
+
+    @property
+    def distinct_flows(self) -> int:
+        return len(np.unique(self.flows))
+
+
+def survey(experiment: Experiment, runs: int, *, jobs: int | None = None) -> Survey:
+    """Runs an experiment's first inputs on the simulator, and checks every reply."""
+    check_range("The number of runs", runs, 1, _MAX_RUNS)
+    scope = SimulatedScope(experiment)
+
+    def follow(start: int) -> Survey:
+        batch = make_batch(experiment, range(start, min(start + _BATCH_RUNS, runs)))
+        followed = scope.follow(batch)
+        return Survey(followed.cycles, followed.flows)
+
+    parts = list(in_order(follow, range(0, runs, _BATCH_RUNS), choose_jobs(jobs)))
+    return Survey(
+        np.concatenate([part.cycles for part in parts]),
+        np.concatenate([part.flows for part in parts]),
+    )

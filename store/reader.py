@@ -1,0 +1,116 @@
+"""Opens a trace set without loading it."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaklab.errors import LeaklabError
+from leaklab.store.format import SAMPLES, Array, read_header
+
+
+class Rows:
+    """One row for each trace. Indexing reads from disk and gives a NumPy array."""
+
+    def __init__(self, folder: Path, rows: int) -> None:
+        from leaklab.store import chunks
+
+        self._folder = folder
+        self._array = chunks.open_rows(folder, rows)
+        self.shape: tuple[int, ...] = self._array.shape
+        self.dtype: np.dtype[Any] = self._array.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice) and (index.step or 1) < 0:  # Zarr reads forwards only
+            index = np.arange(*index.indices(len(self)))
+        try:
+            values = np.asarray(self._array[index])
+        except ValueError:
+            self._name_damage()
+            raise
+        return values if values.ndim else values[()]
+
+    def __iter__(self) -> Iterator[Any]:
+        for rows in self._chunks():
+            yield from self[rows]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    def __repr__(self) -> str:
+        return f"<{' x '.join(map(str, self.shape))} {self.dtype} on disk>"
+
+    def _chunks(self) -> Iterator[slice]:
+        step = self._array.chunks[0]
+        return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))
+
+    def _name_damage(self) -> None:
+        """Zarr says that a checksum failed, but not whose."""
+        for number, rows in enumerate(self._chunks()):
+            try:
+                self._array[rows]
+            except ValueError as error:
+                raise LeaklabError(
+                    f"The chunk {self._folder / 'c' / str(number)} (traces {rows.start:,} to "
+                    f"{rows.stop - 1:,}) fails its checksum. Restore it from a copy."
+                ) from error
+
+
+class TraceSet:
+    """Samples, columns and how they were made. Get one from `load`."""
+
+    def __init__(self, path: Path) -> None:
+        header = self._header = read_header(path)
+        self.path = path
+        self.samples = Rows(path / SAMPLES, header.traces)
+        if len(self.samples.shape) != 2:
+            raise LeaklabError(f"The samples of {path} are not a table of traces by samples.")
+        self.columns: Mapping[str, Rows] = MappingProxyType(
+            {name: Rows(path / name, header.traces) for name in header.columns}
+        )
+        self.simulated = header.simulated
+        self.unit = header.unit
+        self.sample_interval = header.sample_interval
+        self.samples_per_cycle = header.samples_per_cycle
+        self.origin: dict[str, Any] = copy.deepcopy(header.origin)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __repr__(self) -> str:
+        source = "simulated" if self.simulated else "measured"
+        return f"<TraceSet {self.path.name}: {len(self):,} {source} traces of {self.width:,} samples>"
+
+    @property
+    def width(self) -> int:
+        """The number of samples in each trace."""
+        return self.samples.shape[1]
+
+    def scaled(self, index: Any) -> NDArray[np.float64]:
+        """`samples[index]` as floats in `unit`: volts where the source gave volts."""
+        values = np.asarray(self.samples[index], np.float64)
+        return values * self._header.scale + self._header.offset
+
+    def batches(self) -> Iterator[slice]:
+        """Slices of rows that cover the set, each a few megabytes and quick to read."""
+        return self.samples._chunks()
+
+    def samples_within(self, cycles: int) -> int:
+        """How many samples are sure to lie inside a trigger that lasted so many cycles."""
+        if self.samples_per_cycle is None:
+            return self.width
+        inside = int(cycles * self.samples_per_cycle) - self._header.jitter
+        return max(0, min(self.width, inside))
+
+
+def load(path: str | PathLike[str]) -> TraceSet:
+    """Opens the trace set in a folder. Only committed traces are part of it."""
+    return TraceSet(Path(path))
