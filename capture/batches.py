@@ -59,7 +59,9 @@ def _inputs(
 def _seal(cipher: registry.Variant, columns: dict[str, Bytes]) -> Bytes:
     def each_row(name: str) -> list[bytes]:
         count, width = columns[name].shape
-        rows: list[bytes] = columns[name].view(f"V{width}")[:, 0].tolist() if width else [b""] * count
+        rows: list[bytes] = (
+            columns[name].view(f"V{width}")[:, 0].tolist() if width else [b""] * count
+        )
         return rows
 
     keys = each_row("key")

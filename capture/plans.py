@@ -16,6 +16,7 @@ _GROUP_RUN = 20
 class Plan:
     """Fields that are not named here are the same in every trace."""
 
+    summary: str
     random: tuple[str, ...] = ()
     # Fixed in group 0 and random in group 1.
     compared: tuple[str, ...] = ()
@@ -24,11 +25,21 @@ class Plan:
 
 _PUBLIC = ("nonce", "aad", "plaintext")
 PLANS = {
-    "random": Plan(random=_PUBLIC),
-    "random-key": Plan(random=("key", *_PUBLIC)),
-    "fixed-vs-random-key": Plan(compared=("key",), grouped=True),
-    "fixed-vs-random-text": Plan(compared=("aad", "plaintext"), grouped=True),
-    "null": Plan(random=_PUBLIC, grouped=True),
+    "random": Plan("One key; random nonce, associated data and text", random=_PUBLIC),
+    "random-key": Plan("Everything random, the key too", random=("key", *_PUBLIC)),
+    "fixed-vs-random-key": Plan(
+        "For TVLA: a fixed key against random ones; all else fixed", compared=("key",), grouped=True
+    ),
+    "fixed-vs-random-text": Plan(
+        "For TVLA: fixed text and associated data against random",
+        compared=("aad", "plaintext"),
+        grouped=True,
+    ),
+    "null": Plan(
+        "For TVLA: two groups drawn alike, so any leak is a false alarm",
+        random=_PUBLIC,
+        grouped=True,
+    ),
 }
 
 

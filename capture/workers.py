@@ -22,7 +22,9 @@ def choose_jobs(jobs: int | None) -> int:
     return jobs
 
 
-def in_order(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int) -> Generator[Result, None, None]:
+def in_order(
+    work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
+) -> Generator[Result, None, None]:
     """Like `Executor.map`, which would queue every task at once. Close it to stop the threads."""
     pool = ThreadPoolExecutor(jobs)
     pending: deque[Future[Result]] = deque()

@@ -23,7 +23,7 @@ class PowerModel:
     # The cost of each 1 loaded or stored: its distance from lines precharged to zero.
     memory_precharge: float = 1.0
     # The standard deviation of the Gaussian noise on each sample.
-    noise: float = 0.85
+    noise: float = 0.8
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

@@ -66,7 +66,9 @@ def _section(path: Path, name: str) -> Any:
         raise LeaklabError(f"{path} is over 4 MB, so it is not a ChipWhisperer settings file.")
     content = path.read_bytes()
     try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        )
     except UnicodeDecodeError:
         text = content.decode("cp1252", errors="replace")
     try:

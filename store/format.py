@@ -59,7 +59,9 @@ def read_header(folder: Path) -> Header:
     if not folder.exists():
         raise LeaklabError(f"There is no trace set at {folder}. Make one with `leaklab capture`.")
     if folder.is_file():
-        raise LeaklabError(f"{folder} is a file, not a trace set. Use `leaklab import` on it first.")
+        raise LeaklabError(
+            f"{folder} is a file, not a trace set. Use `leaklab import` on it first."
+        )
     if not is_trace_set(folder):
         raise LeaklabError(f"{folder} is not a trace set: it has no readable leaklab zarr.json.")
     values = _stored_values(folder)

@@ -41,7 +41,9 @@ def open_npy(path: Path) -> NpyFile:
     with path.open("rb") as file:
         try:
             old = npy_format.read_magic(file) == (1, 0)
-            read: Any = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
+            read: Any = (
+                npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
+            )
             shape, fortran_order, dtype = read(file)
         except Exception as error:  # NumPy's header parser lets tokenizer errors through
             raise LeaklabError(f"{path} is not a .npy array. Save it with numpy.save.") from error

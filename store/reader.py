@@ -87,7 +87,9 @@ class TraceSet:
 
     def __repr__(self) -> str:
         source = "simulated" if self.simulated else "measured"
-        return f"<TraceSet {self.path.name}: {len(self):,} {source} traces of {self.width:,} samples>"
+        return (
+            f"<TraceSet {self.path.name}: {len(self):,} {source} traces of {self.width:,} samples>"
+        )
 
     @property
     def width(self) -> int:

@@ -8,6 +8,9 @@
 
 static const uint8_t sbox[256] = {AES_SBOX(BYTE)};
 
+/* Or the compiler packs the bytes into words, and the binary is not what this file shows. */
+typedef volatile uint8_t state_byte;
+
 static uint8_t double_byte(uint8_t byte)
 {
     return (uint8_t)AES_DOUBLE(byte);
@@ -30,25 +33,34 @@ static void expand_key(uint8_t round_keys[176], const uint8_t key[16])
     }
 }
 
-static void sub_bytes(uint8_t state[16])
+static void add_round_key(state_byte state[16], const uint8_t round_key[16])
+{
+    for (unsigned i = 0; i < 16; i++) {
+        state[i] ^= round_key[i];
+    }
+}
+
+static void sub_bytes(state_byte state[16])
 {
     for (unsigned i = 0; i < 16; i++) {
         state[i] = sbox[state[i]];
     }
 }
 
-static void shift_rows(uint8_t state[16])
+static void shift_rows(state_byte state[16])
 {
-    uint8_t before[16];
-    copy_bytes(before, state, 16);
+    state_byte before[16];
+    for (unsigned i = 0; i < 16; i++) {
+        before[i] = state[i];
+    }
     for (unsigned i = 0; i < 16; i++) {
         state[i] = before[5 * i % 16]; /* row i % 4 moves left by i % 4 columns */
     }
 }
 
-static void mix_columns(uint8_t state[16])
+static void mix_columns(state_byte state[16])
 {
-    for (uint8_t *column = state; column != state + 16; column += 4) {
+    for (state_byte *column = state; column != state + 16; column += 4) {
         uint8_t first = column[0];
         uint8_t sum = column[0] ^ column[1] ^ column[2] ^ column[3];
         column[0] ^= sum ^ double_byte(column[0] ^ column[1]);
@@ -61,18 +73,18 @@ static void mix_columns(uint8_t state[16])
 void cipher_seal(const struct message *message)
 {
     uint8_t round_keys[176];
-    uint8_t *state = message->text;
+    state_byte *state = message->text;
 
     expand_key(round_keys, message->key);
     region_begin(REGION_CIPHER);
-    xor_bytes(state, round_keys, 16);
+    add_round_key(state, round_keys);
     for (unsigned round = 1; round <= 10; round++) {
         sub_bytes(state);
         shift_rows(state);
         if (round < 10) {
             mix_columns(state);
         }
-        xor_bytes(state, round_keys + 16 * round, 16);
+        add_round_key(state, round_keys + 16 * round);
     }
     region_end(REGION_CIPHER);
 }

@@ -1,0 +1,31 @@
+"""Checks that the analyses share on what they are given."""
+
+from leaklab.errors import LeaklabError
+from leaklab.store import TraceSet
+from leaklab.store.reader import Rows
+
+Window = tuple[int | None, int | None]
+
+
+def choose_samples(window: Window | None, width: int) -> range:
+    """The samples from a window's start up to, but not including, its end."""
+    first, last = window or (None, None)
+    chosen = range(0 if first is None else first, width if last is None else last)
+    if not 0 <= chosen.start < chosen.stop <= width:
+        raise LeaklabError(
+            f"The window {chosen.start}:{chosen.stop} is empty, or not inside the trace's "
+            f"0:{width}."
+        )
+    return chosen
+
+
+def require_column(traces: TraceSet, name: str, purpose: str, remedy: str) -> Rows:
+    if name not in traces.columns:
+        raise LeaklabError(f"{purpose} needs a {name} column, and {traces.path} has none. {remedy}")
+    return traces.columns[name]
+
+
+def not_finite(traces: TraceSet, where: str) -> LeaklabError:
+    return LeaklabError(
+        f"{traces.path} has a NaN or an infinity {where}. Mend the source and import it again."
+    )

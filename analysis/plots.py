@@ -1,0 +1,175 @@
+"""Pictures of traces and results. Each draws on `axes`, or on a new figure, and returns the figure."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from leaklab.analysis import canvas
+from leaklab.analysis.cpa_attack import CpaResult
+from leaklab.analysis.inputs import Window, choose_samples, require_column
+from leaklab.analysis.spa_attack import BITS, SpaResult
+from leaklab.analysis.tvla_verdicts import TvlaResult
+from leaklab.errors import LeaklabError, check_range
+from leaklab.store import TraceSet
+from leaklab.store.format import Array
+
+__all__ = ["cpa_scores", "spa_bits", "t_curve", "timing_histogram", "waveforms"]
+
+_MAX_WAVEFORMS = 100
+_MAX_POINTS = 20_000
+_MAX_BARS = 60
+
+
+def waveforms(
+    traces: TraceSet,
+    indices: Sequence[int] = (0,),
+    *,
+    window: Window | None = None,
+    title: str | None = None,
+    axes: Axes | None = None,
+) -> Figure:
+    """Some traces, one over another."""
+    if not len(traces):
+        raise LeaklabError(f"{traces.path} has no traces.")
+    check_range("The number of traces in one plot", len(indices), 1, _MAX_WAVEFORMS)
+    samples = choose_samples(window, traces.width)
+    axes = canvas.axes_or_new(axes)
+    for number, index in enumerate(indices):
+        check_range("A trace's number", index, 0, len(traces) - 1)
+        colour = canvas.COLOURS[number % len(canvas.COLOURS)]
+        values = traces.scaled(index)[samples.start : samples.stop]
+        _line(axes, samples, values, colour, f"trace {index}", 1 if len(indices) == 1 else 0.7)
+    if 1 < len(indices) <= len(canvas.COLOURS):
+        canvas.legend(axes)
+    rate = traces.samples_per_cycle
+    x = "Sample" if rate is None else "Clock cycle" if rate == 1 else f"Sample ({rate:g} a cycle)"
+    y = f"Power ({traces.unit or 'as imported'})"
+    return canvas.label(axes, title or _name(traces), traces.simulated, x, y)
+
+
+def spa_bits(
+    traces: TraceSet,
+    result: SpaResult,
+    index: int = 0,
+    *,
+    bits: int = 16,
+    title: str | None = None,
+    axes: Axes | None = None,
+) -> Figure:
+    """The start of the trace that `result` was read from, with H's first bits marked on it."""
+    check_range("The number of bits to mark", bits, 1, BITS)
+    if result.secret is None:
+        title = title or f"{_name(traces)}: no pattern to read"
+        return waveforms(traces, [index], title=title, axes=axes)
+    axes, edges = canvas.axes_or_new(axes), result.edges
+    title = title or f"{_name(traces)}: the first {bits} bits of H, from one trace"
+    window = (max(0, edges[0]), min(edges[bits] + 1, traces.width))
+    figure = waveforms(traces, [index], window=window, title=title, axes=axes)
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(bottom, top + 0.14 * (top - bottom))
+    for bit, value in enumerate(np.unpackbits(np.frombuffer(result.secret, np.uint8))[:bits]):
+        start, end = edges[bit], edges[bit + 1]
+        if value:
+            axes.axvspan(start, end, color=canvas.ORANGE, alpha=0.25, linewidth=0)
+        axes.axvline(end, color=canvas.GREY, linewidth=0.5)
+        size = min(18, 600 / bits)
+        axes.text((start + end) / 2, top, str(value), ha="center", size=size, weight="bold")
+    return figure
+
+
+def timing_histogram(
+    traces: TraceSet, *, title: str | None = None, axes: Axes | None = None
+) -> Figure:
+    """How often each cycle count occurs, in each group if the set has groups."""
+    cycles = require_column(traces, "cycles", "A timing plot", "Capture records one.")
+    if not len(traces):
+        raise LeaklabError(f"{traces.path} has no traces.")
+    groups = traces.columns.get("group")
+    tallies: list[Counter[int]] = [Counter(), Counter()]
+    for rows in traces.batches():
+        counts = cycles[rows].reshape(-1).astype(np.int64)
+        labels = np.zeros(len(counts)) if groups is None else groups[rows].reshape(-1)
+        for group, tally in enumerate(tallies):
+            tally.update(counts[labels == group].tolist())
+
+    # Whole multiples of the step between counts, or some bars would hold more counts than others.
+    seen = np.array(sorted(tallies[0] | tallies[1]))
+    step = max(1, int(np.gcd.reduce(seen - seen[0])))
+    width = step * max(1, -(-int(seen[-1] - seen[0]) // (step * _MAX_BARS)))
+    edges = np.arange(seen[0] - step / 2, seen[-1] + width, width)
+    compared = str(traces.origin.get("inputs")).partition("fixed-vs-random-")[2]
+    names = [f"fixed {compared}", f"random {compared}"] if compared else ["group 0", "group 1"]
+    axes = canvas.axes_or_new(axes)
+    for tally, name, colour, shift in zip(tallies, names, canvas.COLOURS, (-1, 1), strict=False):
+        if tally:
+            heights = np.histogram(list(tally), edges, weights=list(tally.values()))[0]
+            centres = (edges[:-1] + edges[1:]) / 2 + (0 if groups is None else shift * width / 4)
+            axes.bar(
+                centres, heights, width * (0.9 if groups is None else 0.5), color=colour, label=name
+            )
+    if len(seen) == 1:
+        axes.set_xlim(seen[0] - 6, seen[0] + 6)
+    axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+    axes.ticklabel_format(axis="x", useOffset=False)
+    axes.set_yscale("log")
+    axes.set_ylim(0.7, 8 * max(sum(tally.values()) for tally in tallies))
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    if groups is not None:
+        canvas.legend(axes)
+    title = title or f"{_name(traces)}: timing"
+    return canvas.label(axes, title, traces.simulated, "Cycles inside the trigger", "Traces")
+
+
+def t_curve(result: TvlaResult, *, title: str = "Power TVLA", axes: Axes | None = None) -> Figure:
+    """t at each sample and order, between the thresholds."""
+    power = result.power
+    if power.threshold is None:
+        raise LeaklabError(f"There is no t curve to draw. {power.reason}")
+    axes = canvas.axes_or_new(axes)
+    for (order, t), colour in zip(power.t.items(), canvas.COLOURS, strict=False):
+        _line(axes, power.window, t, colour, f"order {order}", 1 if len(power.t) == 1 else 0.7)
+    name = f"threshold \N{PLUS-MINUS SIGN}{power.threshold:.1f}"
+    axes.axhline(power.threshold, color="black", linestyle="--", linewidth=1, label=name)
+    axes.axhline(-power.threshold, color="black", linestyle="--", linewidth=1)
+    canvas.legend(axes)
+    return canvas.label(axes, f"{title}: {power.verdict}", result.simulated, "Sample", "Welch's t")
+
+
+def cpa_scores(result: CpaResult, *, title: str = "CPA", axes: Axes | None = None) -> Figure:
+    """For each key byte, the best guess's peak correlation above those of the other 255."""
+    axes = canvas.axes_or_new(axes)
+    ordered, positions = np.sort(result.scores, axis=1), np.arange(len(result.scores))
+    others = np.repeat(positions, 255), ordered[:, :-1].reshape(-1)
+    axes.plot(*others, "_", color=canvas.GREY, alpha=0.3, markersize=14, label="other guesses")
+    axes.plot(positions, ordered[:, -1], "o", color=canvas.RED, label="best guess (hex)")
+    for position, byte in enumerate(result.secret):
+        axes.text(position, ordered[position, -1] + 0.035, f"{byte:02x}", ha="center", size=11)
+    axes.set_xticks(positions)
+    axes.set_ylim(0, 1.02)
+    canvas.legend(axes)
+    axes.set_yticks(np.linspace(0, 1, 6))
+    title = f"{title}: {'confident' if result.confident else 'not confident'}"
+    return canvas.label(axes, title, result.simulated, "Key byte", "Peak correlation")
+
+
+def _name(traces: TraceSet) -> str:
+    origin = traces.origin
+    if {"variant", "board", "region"} <= origin.keys():
+        return f"{origin['variant']} on {origin['board']}, region {origin['region']}"
+    return traces.path.resolve().name
+
+
+def _line(axes: Axes, samples: range, values: Array, colour: str, name: str, alpha: float) -> None:
+    """A long line is drawn as its envelope, which looks the same and loses no peak."""
+    x = np.asarray(samples)
+    if len(x) > _MAX_POINTS:
+        starts = np.arange(0, len(x), -(-2 * len(x) // _MAX_POINTS))
+        extremes = [np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]
+        x, values = x[starts].repeat(2), np.stack(extremes, axis=1).reshape(-1)
+    width = 1.3 if len(samples) < 600 else 0.6
+    axes.plot(x, values, color=colour, linewidth=width, alpha=alpha, label=name)
+    axes.margins(x=0)

@@ -1,0 +1,215 @@
+"""Reads GHASH's key from which instructions ran in one trace. docs/analysis.md has the method."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leaklab.analysis import clock, loop_search, tiling
+from leaklab.analysis.inputs import not_finite
+from leaklab.analysis.loop_search import Indices, LoopGuess
+from leaklab.analysis.moments import Floats
+from leaklab.analysis.tiling import Template
+from leaklab.errors import LeaklabError, check_range
+from leaklab.store import TraceSet
+
+BITS = 128
+# Every bit's reading must be e^7, about 1,000, times as likely as its opposite.
+MIN_MARGIN = 7.0
+MAX_TRACE_SAMPLES = 4_000_000
+
+_FEWEST_CYCLES = BITS * loop_search.MIN_ITERATION_CYCLES
+# Below this, the templates fit no better than ones learned from noise.
+_MIN_SCORE_PER_CYCLE = 0.25
+# A reading in which more bits than this are in doubt is no reading.
+_MAX_DOUBTFUL_BITS = 32
+# Iterations are cut this many cycles before the optional part, to take in the branch itself.
+_BRANCH_CYCLES = 3
+# In standard deviations of the trace, outside the optional part.
+_MAX_PATH_DIFFERENCE = 0.3
+# Eight random bits give their commonest total length about 0.3 of the time; a fixed loop, always.
+_MAX_IN_STEP = 0.55
+# A rarer path may be only an outer loop's. One key in 10^15 has an H so lopsided.
+_MIN_OF_EACH_BIT = 20
+_REFITS = 3
+_BASELINE_CYCLES = 255
+
+
+@dataclass(frozen=True)
+class SpaResult:
+    # H as SP 800-38D writes it, or None if the trace has no loop to read it from.
+    secret: bytes | None
+    confident: bool
+    reason: str
+    simulated: bool
+    # Bit i was read between samples edges[i] and edges[i + 1].
+    edges: tuple[int, ...] = field(default=(), repr=False)
+    # For each bit, the natural log of how much likelier the reading is than its opposite.
+    margins: tuple[float, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    bits: Indices
+    edges: Floats
+    margins: Floats
+    lengths: tuple[int, ...]
+
+    def doubtful(self) -> int:
+        return int((self.margins < MIN_MARGIN).sum())
+
+
+def spa(traces: TraceSet, index: int = 0) -> SpaResult:
+    """Reads H from the length and shape of each iteration in one trace, with no profiling.
+
+    Uses that trace's samples and, if the set has it, its associated data.
+    """
+    if not len(traces):
+        raise LeaklabError(f"{traces.path} has no traces.")
+    check_range("The trace's number", index, 0, len(traces) - 1)
+    if traces.width > MAX_TRACE_SAMPLES:
+        raise LeaklabError(
+            f"SPA takes traces of up to {MAX_TRACE_SAMPLES:,} samples, not {traces.width:,}. "
+            "Capture with --region mac."
+        )
+    trace = traces.samples[index].astype(np.float64)
+    if not np.isfinite(trace).all():
+        raise not_finite(traces, f"in trace {index:,}")
+    aad = traces.columns["aad"][index] if "aad" in traces.columns else None
+
+    best = None
+    for reading in _readings(trace, traces.samples_per_cycle):
+        if aad is not None and _shows_only_the_input(reading.bits, aad):
+            continue
+        if best is None or reading.doubtful() < best.doubtful():
+            best = reading
+        if best.doubtful() == 0:
+            break
+
+    if best is None or best.doubtful() > _MAX_DOUBTFUL_BITS:
+        reason = f"The trace has no loop of {BITS} iterations whose lengths show a secret."
+        return SpaResult(None, False, reason, traces.simulated)
+    *others, last = best.lengths
+    reason = f"{BITS} iterations last {', '.join(map(str, others))} or {last} cycles; "
+    if best.doubtful():
+        reason += f"the noise leaves {best.doubtful()} of the bits in doubt."
+    else:
+        reason += "each bit is over 1,000 times as likely as its opposite."
+    return SpaResult(
+        np.packbits(best.bits).tobytes(),
+        best.doubtful() == 0,
+        reason,
+        traces.simulated,
+        tuple(np.rint(best.edges).astype(int).tolist()),
+        tuple(best.margins.tolist()),
+    )
+
+
+def _readings(trace: Floats, samples_per_cycle: float | None) -> Iterator[_Reading]:
+    from scipy.ndimage import uniform_filter1d
+
+    known = [samples_per_cycle] if samples_per_cycle else None
+    for period in known or clock.candidate_periods(trace, _FEWEST_CYCLES):
+        if len(trace) < _FEWEST_CYCLES * period:
+            continue
+        cycles = clock.per_cycle(trace, period)
+        values = cycles.values - uniform_filter1d(cycles.values, _BASELINE_CYCLES)
+        if not values.std() > 1e-12 * np.abs(cycles.values).max():
+            continue
+        values /= values.std()
+        for guess in loop_search.guesses(values, BITS):
+            if reading := _read(values, guess, cycles):
+                yield reading
+
+
+def _read(values: Floats, guess: LoopGuess, cycles: clock.Cycles) -> _Reading | None:
+    # The longer half of the paths are those that do the XOR, and so are the 1 bits.
+    lengths, half = guess.lengths, len(guess.lengths) // 2
+    edges = guess.marks
+    paths = np.searchsorted(lengths, np.diff(edges))
+    templates = tiling.fit_templates(values, edges, paths, lengths)
+    if templates is None:
+        return None
+
+    # Cutting at the branch gives each bit an iteration of its own, the first and last too.
+    branches = np.array([_branch(templates[p], templates[p + half])[0] for p in range(half)])
+    regular = np.isin(np.diff(edges), lengths)
+    edges = edges[:-1] + branches[np.where(regular, paths, 0) % half] - _BRANCH_CYCLES
+    paths = np.searchsorted(lengths, np.diff(edges))
+
+    # An outer loop can only come round at the end of a byte.
+    may_detour = np.arange(BITS) % 8 == 7
+    tiled = None
+    for _ in range(_REFITS):
+        templates = tiling.fit_templates(values, edges, paths, lengths)
+        if templates is None:
+            return None
+        tiled = tiling.tile(values, _for_first_iteration(templates), templates, may_detour)
+        if tiled is None:
+            return None
+        edges, paths = tiled.edges, tiled.paths
+        if tiled.scores.max() < _MIN_SCORE_PER_CYCLE * (edges[-1] - edges[0]):
+            return None
+    if not (tiled and templates and _is_branching(values[edges[0] : edges[-1]], templates)):
+        return None
+    bits = paths // half
+    if not _MIN_OF_EACH_BIT <= bits.sum() <= BITS - _MIN_OF_EACH_BIT:
+        return None
+    margins = np.abs(tiled.scores[:, half:].max(axis=1) - tiled.scores[:, :half].max(axis=1))
+    return _Reading(bits, cycles.first + edges * cycles.period, margins, lengths)
+
+
+def _pairs(templates: list[Template]) -> list[tuple[Template, Template]]:
+    """Each path without the XOR, beside the same path with it."""
+    half = len(templates) // 2
+    return list(zip(templates[:half], templates[half:], strict=True))
+
+
+def _branch(short: Template, long: Template) -> tuple[int, float]:
+    """Where the longer path's extra cycles are, and how far the two typically differ elsewhere."""
+    before = long.mean[: len(short.mean)] - short.mean
+    after = long.mean[-len(short.mean) :] - short.mean
+    misfit = np.cumsum(np.r_[0, before**2]) + np.cumsum(np.r_[0, after[::-1] ** 2])[::-1]
+    start = int(misfit.argmin())
+    elsewhere = np.r_[before[:start], after[start:]]
+    # AC coupling lowers everything after the extra cycles alike, so compare shapes, not levels.
+    return start, float(np.median(np.abs(elsewhere - np.median(elsewhere))))
+
+
+def _for_first_iteration(templates: list[Template]) -> list[Template]:
+    """The sum starts at zero, so the first XOR is unlike the rest: expect nothing of it."""
+    relaxed = []
+    for short, long in _pairs(templates):
+        start, mean, variance = _branch(short, long)[0], long.mean.copy(), long.variance.copy()
+        xor = slice(start, start + len(long.mean) - len(short.mean))
+        mean[xor], variance[xor] = 0.0, 1.0
+        relaxed.append(Template(mean, variance))
+    return [*templates[: len(relaxed)], *relaxed]
+
+
+def _is_branching(loop: Floats, templates: list[Template]) -> bool:
+    """A loop of constant length can also be cut into pieces of two lengths. This tells them apart.
+
+    With a real branch, a long path is a short one with cycles put in, and iterations some way
+    apart have drifted out of step.
+    """
+    if any(_branch(short, long)[1] > _MAX_PATH_DIFFERENCE for short, long in _pairs(templates)):
+        return False
+    repeatable = np.mean([(template.mean**2).mean() for template in templates])
+    lags = range(7 * len(loop) // BITS, 10 * len(loop) // BITS)
+    in_step = max(np.dot(loop[lag:], loop[:-lag]) / (len(loop) - lag) for lag in lags)
+    return bool(in_step < _MAX_IN_STEP * repeatable)
+
+
+def _shows_only_the_input(bits: Indices, aad: ArrayLike) -> bool:
+    """Whether the bits are those of the loop's other branch, which follows the public block."""
+    block = int.from_bytes(np.asarray(aad, np.uint8).tobytes()[:16].ljust(16, b"\0"), "big")
+    reductions = []
+    for _ in range(BITS):
+        reductions.append(block & 1)
+        block = block >> 1 ^ (0xE1 << 120) * (block & 1)
+    if len(set(reductions)) == 1:
+        return False
+    agreements = [(bits == np.roll(reductions, lag)).mean() for lag in (-1, 0, 1)]
+    return any(abs(agreement - 0.5) > 0.4 for agreement in agreements)

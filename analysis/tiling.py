@@ -1,0 +1,120 @@
+"""Cuts a trace into the iterations of a loop, by fitting one template to each path through it.
+
+Scores are log-likelihood ratios, against a background with the trace's own mean and variance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from leaklab.analysis.loop_search import Indices
+from leaklab.analysis.moments import Floats
+
+# An outer loop adds cycles to some iterations. They may be anywhere in it, at this cost.
+_DETOUR_COST = 6.0
+_MAX_DETOUR = 40
+# Student's distribution with so few degrees of freedom forgives cycles with unusual data.
+_FREEDOM = 4
+_LOG_SCALE = float(np.log(3 / 8 * np.sqrt(2 * np.pi)))
+_MIN_VARIANCE = 0.01
+_MIN_MEMBERS = 4
+
+
+@dataclass(frozen=True)
+class Template:
+    mean: Floats
+    variance: Floats
+
+    def running_scores(self, values: Floats) -> Floats:
+        """Entry [t, k] scores the first k cycles of this template, laid at cycle t."""
+        length = len(self.mean)
+        windows = sliding_window_view(np.pad(values, (0, length)), length)
+        misfit = np.log1p((windows - self.mean) ** 2 / (_FREEDOM * self.variance))
+        scores = _LOG_SCALE - np.log(self.variance) / 2 - (_FREEDOM + 1) / 2 * misfit
+        return np.pad(np.cumsum(scores + windows**2 / 2, axis=1), ((0, 0), (1, 0)))
+
+
+@dataclass(frozen=True)
+class Tiling:
+    # Iteration j runs from cycle edges[j] to edges[j + 1], and takes the path paths[j].
+    edges: Indices
+    paths: Indices
+    # Entry [j, p] is the score of the best tiling in which iteration j takes path p.
+    scores: Floats
+
+
+def fit_templates(
+    values: Floats, edges: Indices, paths: Indices, lengths: tuple[int, ...]
+) -> list[Template] | None:
+    """From the iterations that made no detour. None if a path was taken too seldom to learn."""
+    templates = []
+    for path, length in enumerate(lengths):
+        starts = edges[:-1][(paths == path) & (np.diff(edges) == length)]
+        starts = starts[(starts >= 0) & (starts + length <= len(values))]
+        if len(starts) < _MIN_MEMBERS:
+            return None
+        members = values[starts[:, None] + np.arange(length)]
+        templates.append(
+            Template(members.mean(axis=0), members.var(axis=0, ddof=1) + _MIN_VARIANCE)
+        )
+    return templates
+
+
+def tile(
+    values: Floats, first: list[Template], templates: list[Template], may_detour: NDArray[np.bool_]
+) -> Tiling | None:
+    """The best run of consecutive iterations, one for each entry of `may_detour`, if any fits.
+
+    The first iteration has templates of its own, and makes no detour.
+    """
+    paths, lengths, scores = _options(values, templates)
+    usable = [scores if detour else scores[: len(templates)] for detour in may_detour]
+    usable[0] = np.array([template.running_scores(values)[:, -1] for template in first])
+    positions = np.arange(len(values) + 1)
+
+    # after[j][t]: the best score of iterations j onwards, if iteration j starts at cycle t.
+    after = [np.zeros(len(positions))]
+
+    def onwards(rest: Floats, options: Floats) -> Floats:
+        padded = np.pad(rest, (0, lengths.max()), constant_values=-np.inf)
+        return np.asarray(options + sliding_window_view(padded, len(rest))[lengths[: len(options)]])
+
+    for options in reversed(usable):
+        after.insert(0, onwards(after[0], options).max(axis=0))
+    if not np.isfinite(after[0].max()):
+        return None
+
+    edges, taken = [int(after[0].argmax())], []
+    best_by_path = np.empty((len(usable), len(templates)))
+    before = np.zeros(len(positions))
+    for j, options in enumerate(usable):
+        count, ahead = len(options), onwards(after[j + 1], options)
+        option = int(ahead[:, edges[-1]].argmax())
+        taken.append(paths[option])
+        edges.append(edges[-1] + int(lengths[option]))
+        totals = (before + ahead).max(axis=1)
+        best_by_path[j] = [totals[paths[:count] == path].max() for path in range(len(templates))]
+        arrivals = np.full(len(positions) + lengths.max(), -np.inf)
+        for length, reached in zip(lengths[:count], before + options, strict=True):
+            ends = arrivals[length : length + len(reached)]
+            np.maximum(ends, reached, out=ends)
+        before = arrivals[: len(positions)]
+    return Tiling(np.array(edges), np.array(taken), best_by_path)
+
+
+def _options(values: Floats, templates: list[Template]) -> tuple[Indices, Indices, Floats]:
+    """Each way to make one iteration: its path, its length, and its score at each cycle.
+
+    The plain paths come first, then each again with detours of every length.
+    """
+    running = [template.running_scores(values) for template in templates]
+    options = [(path, sums.shape[1] - 1, sums[:, -1]) for path, sums in enumerate(running)]
+    for path, sums in enumerate(running):
+        length, rest = sums.shape[1] - 1, sums[:, -1:] - sums
+        for detour in range(1, min(length, _MAX_DETOUR) + 1):
+            split = (sums[:-detour] + rest[detour:]).max(axis=1) - _DETOUR_COST
+            options.append((path, length + detour, np.pad(split, (0, detour))))
+    paths, lengths, scores = zip(*options, strict=True)
+    return np.array(paths), np.array(lengths), np.array(scores)

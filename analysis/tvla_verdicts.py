@@ -1,0 +1,175 @@
+"""TVLA on a trace set: which samples and orders are tested, and what the t values mean."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from leaklab.analysis.inputs import Window, choose_samples, not_finite, require_column
+from leaklab.analysis.moments import Floats
+from leaklab.analysis.welch import MAX_ORDER, WelchTest
+from leaklab.errors import LeaklabError, check_range
+from leaklab.store import TraceSet
+
+Verdict = Literal["pass", "leak", "inconclusive"]
+
+MIN_THRESHOLD = 4.5
+FALSE_ALARM_RATE = 0.005
+TRACES_TO_PASS = 1000
+# With fewer, a quantised sample can be constant in both groups by chance.
+TRACES_TO_LEAK = 10
+# Squares and cubes are skewed. That cancels between equal groups and fades in large ones;
+# otherwise it raises false alarms.
+TRACES_FOR_HIGHER_ORDERS = 200
+MAX_IMBALANCE = 1.25
+# An effect this many standard errors past the threshold is seen nine times in ten.
+_DETECTION_MARGIN = 1.28
+_TIMING_ORDER = 2
+
+
+@dataclass(frozen=True)
+class ChannelResult:
+    """One channel's verdict, with the test behind it. The numbers are None if nothing was tested."""
+
+    verdict: Verdict
+    reason: str
+    traces: tuple[int, int]
+    # For each order, t at each sample of `window`. Timing has one sample: the cycle count.
+    t: dict[int, Floats] = field(default_factory=dict, repr=False)
+    window: range = range(0)
+    threshold: float | None = None
+    # The largest abs(t) at any order tested, and where it is.
+    max_t: float | None = None
+    max_t_order: int | None = None
+    max_t_sample: int | None = None
+    # A difference of this many standard deviations would have been found nine times in ten.
+    smallest_effect: float | None = None
+
+
+@dataclass(frozen=True)
+class TvlaResult:
+    timing: ChannelResult
+    power: ChannelResult
+    simulated: bool
+    notes: tuple[str, ...] = ()
+
+
+def tvla(
+    traces: TraceSet,
+    *,
+    order: int = 1,
+    window: Window | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> TvlaResult:
+    """Compares a set's two groups: power at orders 1 to `order`, and timing at orders 1 and 2."""
+    check_range("The order", order, 1, MAX_ORDER)
+    groups = require_column(
+        traces,
+        "group",
+        "TVLA",
+        "Capture with --inputs fixed-vs-random-key, or import with --column group=FILE.",
+    )
+    for name in {"group", "cycles"} & traces.columns.keys():
+        if math.prod(traces.columns[name].shape[1:]) != 1:
+            raise LeaklabError(f"The {name} column of {traces.path} needs one number for a trace.")
+    asked = choose_samples(window, traces.width)
+    timing, shortest, longest = _test_timing(traces)
+    inside = traces.width if shortest is None else traces.samples_within(shortest)
+    tested = range(asked.start, min(asked.stop, inside))
+    if not tested:
+        raise LeaklabError(
+            f"The window starts at sample {asked.start:,}, but only the first {inside:,} lie "
+            "inside the trigger in every trace."
+        )
+
+    test = WelchTest(len(tested), order)
+    for rows in traces.batches():
+        test.update(traces.samples[rows][:, tested.start : tested.stop], groups[rows])
+        if progress:
+            progress(rows.stop)
+    power = _judge(traces, test, order, tested)
+
+    notes = []
+    if shortest != longest:
+        notes.append(
+            f"The region lasts {shortest:,} to {longest:,} cycles, so the traces are misaligned: "
+            "a power leak may only mean that different instructions ran at the same sample."
+        )
+    if window and asked.stop > inside:
+        notes.append(f"Samples from {inside:,} on are not inside the trigger in every trace.")
+    if overran := traces.origin.get("overran"):
+        notes.append(f"In {overran:,} traces the region outlasts the record; its end is untested.")
+    if clipped := traces.origin.get("clipped"):
+        notes.append(f"{clipped:,} traces are clipped, which can hide a leak. Lower the gain.")
+    return TvlaResult(timing, power, traces.simulated, tuple(notes))
+
+
+def overall(verdicts: list[Verdict]) -> Verdict:
+    """A leak anywhere is a leak; a pass must be a pass everywhere."""
+    if "leak" in verdicts:
+        return "leak"
+    return "inconclusive" if "inconclusive" in verdicts else "pass"
+
+
+def _test_timing(traces: TraceSet) -> tuple[ChannelResult, int | None, int | None]:
+    """Also gives the least and the greatest cycle count."""
+    if "cycles" not in traces.columns or not len(traces):
+        return ChannelResult("inconclusive", "The set has no cycle counts.", (0, 0)), None, None
+    test, shortest, longest = WelchTest(1, _TIMING_ORDER), math.inf, -math.inf
+    for rows in traces.batches():
+        cycles = traces.columns["cycles"][rows].reshape(-1, 1)
+        if not np.isfinite(cycles).all():
+            raise not_finite(traces, "among its cycle counts")
+        test.update(cycles, traces.columns["group"][rows])
+        shortest, longest = min(shortest, cycles.min()), max(longest, cycles.max())
+    result = _judge(traces, test, _TIMING_ORDER, range(1), constant=shortest == longest)
+    return result, int(shortest), int(longest)
+
+
+def threshold(tests: int, traces_in_smaller_group: int) -> float:
+    """4.5, or the two-sided Bonferroni bound from Student's distribution if that is larger."""
+    from scipy.special import stdtrit
+
+    bound = -stdtrit(traces_in_smaller_group - 1, FALSE_ALARM_RATE / 2 / tests)
+    return max(MIN_THRESHOLD, float(bound))
+
+
+def _judge(
+    traces: TraceSet, test: WelchTest, order: int, window: range, *, constant: bool = False
+) -> ChannelResult:
+    fewer, more = sorted(test.counts)
+    if fewer < 2:
+        return ChannelResult("inconclusive", "A group has fewer than two traces.", test.counts)
+    t = {k: test.t(k) for k in range(1, order + 1)}
+    if len(bad := np.flatnonzero(np.isnan(t[1]))):
+        raise not_finite(traces, f"at sample {window[bad[0]]:,}")
+    peaks = {k: float(np.abs(values).max()) for k, values in t.items()}
+    top = max(peaks, key=lambda k: peaks[k])
+    limit = threshold(len(window) * order, fewer)
+    effect = (limit + _DETECTION_MARGIN) * math.sqrt(1 / fewer + 1 / more)
+
+    comparable = fewer >= TRACES_FOR_HIGHER_ORDERS and more <= MAX_IMBALANCE * fewer
+    deciding = list(t) if comparable or constant else [1]
+    leaking = [k for k in deciding if peaks[k] > limit]
+    verdict: Verdict = "inconclusive"
+    if leaking and fewer >= TRACES_TO_LEAK:
+        verdict = "leak"
+        reason = f"The groups differ at order {' and '.join(map(str, leaking))}."
+    elif fewer < TRACES_TO_PASS:
+        reason = f"A pass needs {TRACES_TO_PASS:,} traces in each group, and one has {fewer:,}."
+    elif len(deciding) < order:
+        reason = f"Order 1 shows nothing, and groups of {fewer:,} and {more:,} are too unequal "
+        reason += "for a higher order."
+    else:
+        verdict = "pass"
+        reason = f"No difference was found. One of {effect:.2g} standard deviations would show."
+        if constant:
+            reason = "Every trace has the same cycle count."
+    if verdict == "inconclusive" and top not in deciding and peaks[top] > limit:
+        reason += f" Order {top} is over the threshold, but cannot be trusted on these groups."
+    sample = window[int(np.abs(t[top]).argmax())]
+    return ChannelResult(
+        verdict, reason, test.counts, t, window, limit, peaks[top], top, sample, effect
+    )

@@ -1,0 +1,195 @@
+"""The commands that test and attack a trace set: tvla, spa and cpa."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from leaklab.cli import options, output
+from leaklab.errors import check_choice
+
+if TYPE_CHECKING:
+    from leaklab.analysis import ChannelResult, CpaResult, SpaResult
+    from leaklab.store import TraceSet
+
+EXIT_UNEXPECTED = 1
+EXIT_INCONCLUSIVE = 3
+_CHANNELS = ("timing", "power")
+
+
+def channel_json(result: "ChannelResult", simulated: bool) -> dict[str, Any]:
+    return {
+        "simulated": simulated,
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "max_t": result.max_t,
+        "max_t_order": result.max_t_order,
+        "max_t_sample": result.max_t_sample,
+        "max_t_by_order": {str(order): float(abs(t).max()) for order, t in result.t.items()},
+        "threshold": result.threshold,
+        "traces": result.traces,
+        "window": [result.window.start, result.window.stop],
+        "smallest_effect": result.smallest_effect,
+    }
+
+
+def attack_json(result: "SpaResult | CpaResult") -> dict[str, Any]:
+    return {
+        "simulated": result.simulated,
+        "secret": None if result.secret is None else result.secret.hex(),
+        "confident": result.confident,
+        "reason": result.reason,
+    }
+
+
+def tvla(
+    path: options.SetPath,
+    order: Annotated[
+        int, typer.Option(metavar="K", help="Test power at orders 1 to K, up to 3.")
+    ] = 1,
+    window: options.Window = None,
+    expect: Annotated[
+        str | None,
+        typer.Option(
+            metavar="pass|leak", help="Exit 1 on the other verdict, and 3 if inconclusive."
+        ),
+    ] = None,
+    channels: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST", help="Which of timing,power decide. [default: all that the set has]"
+        ),
+    ] = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> int:
+    """Test whether timing or power differs between a set's two groups."""
+    from leaklab import analysis, store
+    from leaklab.analysis.tvla_verdicts import overall
+
+    if expect is not None:
+        check_choice("verdict to expect", expect, ["pass", "leak"])
+    deciding = [name.strip() for name in channels.split(",")] if channels is not None else None
+    for name in deciding or []:
+        check_choice("TVLA channel", name, _CHANNELS)
+    options.check_picture(plot)
+    traces = store.load(path)
+    with output.progress("Testing", len(traces)) as progress:
+        result = analysis.tvla(
+            traces, order=order, window=options.parse_span(window), progress=progress
+        )
+    results = {"timing": result.timing, "power": result.power}
+    deciding = deciding or (list(_CHANNELS) if "cycles" in traces.columns else ["power"])
+    verdict = overall([results[name].verdict for name in deciding])
+
+    first, second = result.power.traces
+    lines = [f"Welch's t-test on {first:,} and {second:,} {output.source(result.simulated)} traces"]
+    for name, channel in results.items():
+        lines += _channel_lines(name, channel)
+    lines += [f"Note: {note}" for note in result.notes]
+    if plot:
+        from leaklab.analysis import plots
+
+        options.save_picture(plots.t_curve(result), plot)
+    summary = {name: channel_json(channel, result.simulated) for name, channel in results.items()}
+    answer = {"simulated": result.simulated, "verdict": verdict, "notes": result.notes, **summary}
+    if expect not in (None, verdict):
+        lines.append(
+            f"Expected {expect}, but the verdict on {' and '.join(deciding)} is {verdict}."
+        )
+    output.emit(as_json, answer, lines)
+    if expect in (None, verdict):
+        return 0
+    return EXIT_INCONCLUSIVE if verdict == "inconclusive" else EXIT_UNEXPECTED
+
+
+def _channel_lines(name: str, result: "ChannelResult") -> list[str]:
+    lines = [f"{name:<7} {result.verdict:<13} {result.reason}"]
+    if result.max_t is not None:
+        place = f"order {result.max_t_order}"
+        if name == "power":
+            place += f", sample {result.max_t_sample} of {result.window.start}:{result.window.stop}"
+        lines.append(
+            f"{'':<22}max |t| {result.max_t:,.2f} ({place}), threshold {result.threshold:.2f}"
+        )
+    return lines
+
+
+def spa(
+    path: options.SetPath,
+    trace: Annotated[int, typer.Option(metavar="I", help="Which trace to read.")] = 0,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Read GHASH's key H from which instructions ran in one trace."""
+    from leaklab import analysis, store
+
+    options.check_picture(plot)
+    traces = store.load(path)
+    result = analysis.spa(traces, trace)
+    if plot:
+        from leaklab.analysis import plots
+
+        options.save_picture(plots.spa_bits(traces, result, trace), plot)
+    heading = f"SPA on {output.source(result.simulated)} trace {trace}"
+    output.emit(as_json, attack_json(result), [heading, *output.columns(_attack_rows("H", result))])
+
+
+def cpa(
+    path: options.SetPath,
+    attack: Annotated[str, typer.Option(metavar="A", help="aes-first-round.")],
+    align: Annotated[
+        bool, typer.Option("--align", help="First move each trace to match trace 0.")
+    ] = False,
+    window: options.Window = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Recover a key by correlation power analysis."""
+    from leaklab import analysis, store
+
+    options.check_picture(plot)
+    traces = store.load(path)
+    with output.progress("Correlating", len(traces)) as progress:
+        result = analysis.cpa(
+            traces, attack, align=align, window=options.parse_span(window), progress=progress
+        )
+    peaks, key = result.scores.max(axis=1), _stored_key(traces)
+    ranks = None if key is None else result.ranks(key)
+    if plot:
+        from leaklab.analysis import plots
+
+        options.save_picture(plots.cpa_scores(result), plot)
+    rows = [
+        *_attack_rows("key", result),
+        ("correlation", f"{peaks.min():.2f} to {peaks.max():.2f}"),
+        ("shifts", result.shifts and f"{result.shifts[0]} to {result.shifts[1]} samples"),
+        (
+            "true key",
+            ranks and f"{ranks.count(0)} of 16 bytes came first; ranks {' '.join(map(str, ranks))}",
+        ),
+    ]
+    answer = {
+        **attack_json(result),
+        "correlations": peaks.tolist(),
+        "peak_samples": result.peak_samples,
+        "shifts": result.shifts,
+        "ranks": ranks,
+    }
+    heading = f"CPA ({attack}) on {len(traces):,} {output.source(result.simulated)} traces"
+    output.emit(as_json, answer, [heading, *output.columns(rows)])
+
+
+def _attack_rows(name: str, result: "SpaResult | CpaResult") -> list[tuple[str, object]]:
+    return [
+        (name, "not found" if result.secret is None else result.secret.hex()),
+        ("confident", f"{'yes' if result.confident else 'no'}. {result.reason}"),
+    ]
+
+
+def _stored_key(traces: "TraceSet") -> bytes | None:
+    """The set's one AES key, if it has one. Read only after the attack, to rank its guesses."""
+    keys = traces.columns.get("key")
+    if keys is None or keys.shape[1:] != (16,):
+        return None
+    first = keys[0]
+    return bytes(first) if all((keys[rows] == first).all() for rows in traces.batches()) else None

@@ -1,0 +1,185 @@
+"""The commands that make firmware and trace sets: list, build, capture and import."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leaklab import firmware, hardware
+from leaklab.cli import options, output
+from leaklab.cli.inspect_sets import describe, warnings
+from leaklab.errors import LeaklabError, check_choice
+from leaklab.firmware.builder import DEFAULT_OPTIMISATION
+from leaklab.hardware import DEFAULT_BOARD
+
+_GUESSABLE_SEED = 2**80
+
+
+def list_choices(as_json: options.Json = False) -> None:
+    """List the variants, boards and input plans."""
+    from leaklab.capture.plans import PLANS
+    from leaklab.ciphers import registry
+
+    variants, boards = registry.variants().values(), hardware.boards().values()
+    result = {
+        "variants": [
+            {"name": v.name, "summary": v.summary, "kind": v.kind, "regions": v.regions}
+            for v in variants
+        ],
+        "boards": [{"name": b.name, "summary": b.summary, "core": b.core} for b in boards],
+        "inputs": [{"name": name, "summary": plan.summary} for name, plan in PLANS.items()],
+    }
+    lines = []
+    for heading, entries in zip(
+        ("Variants", "Boards", "Input plans"), result.values(), strict=True
+    ):
+        rows = [(str(entry["name"]), entry["summary"]) for entry in entries]
+        lines += [heading, *output.columns(rows, "  "), ""]
+    output.emit(as_json, result, lines[:-1])
+
+
+def build(
+    variant: options.Variant,
+    board: options.Board = DEFAULT_BOARD,
+    cc: options.Compiler = "gcc",
+    opt: options.Optimisation = DEFAULT_OPTIMISATION,
+    as_json: options.Json = False,
+) -> None:
+    """Build a variant's .elf and .hex."""
+    check_choice("compiler", cc, ["gcc"])
+    image = firmware.build(variant, board, opt=opt)
+    result = {
+        "elf": str(image.elf),
+        "hex": str(image.hex),
+        "compiler": image.compiler,
+        "flags": image.flags,
+    }
+    output.emit(as_json, result, output.columns(result.items()))
+
+
+def capture(
+    variant: options.Variant,
+    path: options.NewSet,
+    traces: Annotated[int, typer.Option("-n", "--traces", metavar="N", help="How many traces.")],
+    board: options.Board = DEFAULT_BOARD,
+    scope: options.Scope = "sim",
+    region: Annotated[
+        str, typer.Option(metavar="R", help="What the trigger frames: all, cipher, mac or open.")
+    ] = "all",
+    mac_blocks: Annotated[
+        int, typer.Option(metavar="N", help="Blocks of associated data in the mac region.")
+    ] = 1,
+    inputs: Annotated[str, typer.Option(metavar="PLAN", help="See `leaklab list`.")] = "random",
+    key: Annotated[
+        str | None, typer.Option(metavar="HEX", help="The fixed key. [default: from the seed]")
+    ] = None,
+    length: Annotated[int, typer.Option(metavar="BYTES", help="Bytes of text.")] = 16,
+    seed: options.Seed = None,
+    no_secrets: Annotated[
+        bool,
+        typer.Option(
+            "--no-secrets", help="Keep the key and seed in SET.secrets.json, not in the set."
+        ),
+    ] = False,
+    opt: options.Optimisation = DEFAULT_OPTIMISATION,
+    samples: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Samples in a trace. [default: enough for the region]"),
+    ] = None,
+    samples_per_cycle: Annotated[int, typer.Option(metavar="K", help="The sample rate.")] = 1,
+    noise: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SIGMA", help="Noise, where 1 is one bit changing. [default: calibrated]"
+        ),
+    ] = None,
+    gain: Annotated[float, typer.Option(metavar="G", help="A negative gain inverts.")] = 1.0,
+    jitter: Annotated[
+        int, typer.Option(metavar="N", help="Start each trace up to N samples late.")
+    ] = 0,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="J", help="Threads. [default: one for each core]")
+    ] = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Record power traces of a variant into a new set."""
+    from leaklab.capture import Experiment, record
+    from leaklab.capture.secrets_file import secrets_path
+    from leaklab.simulator import FrontEnd, PowerModel
+
+    options.check_scope(scope)
+    experiment = Experiment(
+        variant,
+        board=board,
+        opt=opt,
+        region=region,
+        mac_blocks=mac_blocks,
+        inputs=inputs,
+        length=length,
+        key=options.parse_key(key),
+        seed=options.parse_seed(seed),
+    )
+    if no_secrets and key is None and experiment.seed < _GUESSABLE_SEED:
+        output.warn("Anyone who guesses this seed has the key. For a challenge, leave --seed out.")
+    with output.progress("Capturing", traces) as progress:
+        recorded = record(
+            experiment,
+            path,
+            traces,
+            power=PowerModel() if noise is None else PowerModel(noise=noise),
+            front_end=FrontEnd(samples_per_cycle=samples_per_cycle, gain=gain, jitter=jitter),
+            samples=samples,
+            secrets=not no_secrets,
+            overwrite=overwrite,
+            jobs=jobs,
+            progress=progress,
+        )
+    result = describe(recorded)
+    lines = [
+        f"Recorded {len(recorded):,} simulated traces of {recorded.width:,} samples in {path}."
+    ]
+    if no_secrets:
+        result["secrets_file"] = str(secrets_path(path))
+        lines.append(f"The key and the seed are in {secrets_path(path)}.")
+    for warning in warnings(recorded):
+        output.warn(warning)
+    output.emit(as_json, result, lines)
+
+
+def import_files(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help=".npy arrays of traces, or ChipWhisperer .cwp projects."
+        ),
+    ],
+    path: options.NewSet,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE", help="A .npy column, such as plaintext=textin.npy. Repeatable."
+        ),
+    ] = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Make a trace set from other tools' files."""
+    from leaklab import store
+
+    columns = {}
+    for assignment in column or []:
+        name, _, file = assignment.partition("=")
+        if not file:
+            raise LeaklabError(f"--column takes NAME=FILE, not {assignment!r}.")
+        if name in columns:
+            raise LeaklabError(f"The column {name} is given twice. Join its files into one.")
+        columns[name] = Path(file).expanduser()  # shells leave a ~ after = alone
+    imported = store.import_files(files, path, columns=columns, overwrite=overwrite)
+    for warning in warnings(imported):
+        output.warn(warning)
+    lines = [
+        f"Imported {len(imported):,} traces of {imported.width:,} samples into {path}.",
+        f"Columns: {', '.join(imported.columns) or 'none'}.",
+    ]
+    output.emit(as_json, describe(imported), lines)

@@ -1,0 +1,120 @@
+"""The demo command."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from leaklab.cli import options, output
+from leaklab.cli.analyse import attack_json, channel_json
+from leaklab.hardware import DEFAULT_BOARD
+
+if TYPE_CHECKING:
+    from leaklab.evaluate.demo import Demo, Findings
+
+_STYLES = {"leak": "bold dark_orange", "pass": "deep_sky_blue2"}
+_TEXT_WIDTH = 100
+
+
+def demo(
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="DIR",
+            help="For the report and the traces. [default: a new traces/demo]",
+        ),
+    ] = None,
+    board: options.Board = DEFAULT_BOARD,
+    scope: options.Scope = "sim",
+    seed: options.Seed = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Show which GHASH leaks, in a table and an HTML report."""
+    from leaklab.evaluate import demo as experiment
+    from leaklab.evaluate import demo_report
+
+    options.check_scope(scope)
+    with output.progress("Running the demo", len(experiment.VARIANTS)) as progress:
+
+        def starting(variant: str) -> None:
+            progress(experiment.VARIANTS.index(variant))
+            print(f"Building, capturing and testing {variant}", file=sys.stderr)
+
+        outcome = experiment.run(
+            folder or experiment.unused_folder(),
+            board,
+            seed=options.parse_seed(seed),
+            overwrite=overwrite,
+            starting=starting,
+        )
+        report = demo_report.write(outcome)
+    if not as_json:
+        _print_summary(outcome)
+    result = {
+        "simulated": True,
+        "board": board,
+        "seed": hex(outcome.seed),
+        "report": str(report),
+        "results": [_findings_json(found) for found in outcome.findings.values()],
+    }
+    output.emit(as_json, result, [f"Report: {report}"])
+
+
+def _findings_json(found: "Findings") -> dict[str, Any]:
+    simulated = found.tvla.simulated
+    return {
+        "simulated": simulated,
+        "variant": found.variant.name,
+        "timing": channel_json(found.tvla.timing, simulated),
+        "flow": {
+            "simulated": found.flow.simulated,
+            "verdict": found.flow_verdict,
+            "sequences": found.flow.distinct_flows,
+            "cycle_counts": found.flow.distinct_cycles,
+        },
+        "spa": {**attack_json(found.spa), "bits_right": found.spa_bits_right},
+        "power": channel_json(found.tvla.power, simulated),
+        "cycles_per_byte": found.cycles_per_byte,
+        "bytes_per_second": found.bytes_per_second,
+    }
+
+
+def _print_summary(outcome: "Demo") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from leaklab.evaluate import demo_summary
+
+    console = Console(
+        markup=False, highlight=False, width=None if sys.stdout.isatty() else _TEXT_WIDTH
+    )
+    board = outcome.board
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for number, heading in enumerate(demo_summary.HEADINGS):
+        numeric = number >= len(demo_summary.HEADINGS) - 2
+        table.add_column(
+            heading.replace(" ", "\n", 1), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in demo_summary.table(outcome):
+        table.add_row(
+            *(
+                Text.assemble((c.text, _STYLES.get(c.verdict, "")), "\n", (c.detail, "dim"))
+                for c in row
+            )
+        )
+    console.print(
+        f"\nSimulated {board.name} ({board.core}, {board.clock_hz / 1e6:.2f} MHz)\n", style="bold"
+    )
+    console.print(table)
+    for heading, paragraph in demo_summary.conclusions(outcome):
+        console.print(
+            Text.assemble("\n", (f"{heading}. ", "bold"), paragraph),
+            width=min(console.width, _TEXT_WIDTH),
+        )
+    console.print()

@@ -1,0 +1,87 @@
+"""The `leaklab` program: its commands, and how any failure is reported."""
+
+import json
+import os
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from leaklab.cli import analyse, collect, demonstrate, inspect_sets, output
+from leaklab.errors import LeaklabError
+
+EXIT_ERROR = 2
+EXIT_INTERRUPTED = 130
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A side-channel evaluation lab kit. Start with `leaklab demo`."""
+    if version:
+        from importlib import metadata
+
+        print(f"leaklab {metadata.version('leaklab')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+app.command("demo")(demonstrate.demo)
+app.command("list")(collect.list_choices)
+app.command("build")(collect.build)
+app.command("capture")(collect.capture)
+app.command("import")(collect.import_files)
+app.command("info")(inspect_sets.info)
+app.command("plot")(inspect_sets.plot)
+app.command("tvla")(analyse.tvla)
+app.command("spa")(analyse.spa)
+app.command("cpa")(analyse.cpa)
+
+
+def run(arguments: list[str]) -> int:
+    if arguments[:1] == ["--json"]:  # it belongs to each command, but reads naturally here too
+        arguments = [*arguments[1:2], "--json", *arguments[2:]]
+    try:
+        status = app(arguments, prog_name="leaklab", standalone_mode=False)
+    except BrokenPipeError:
+        return EXIT_ERROR
+    except Exception as error:
+        if os.environ.get("LEAKLAB_TRACEBACK"):
+            traceback.print_exc()
+        message = " ".join([_explain(error), *getattr(error, "__notes__", [])])
+        if "--json" in arguments:
+            print(json.dumps({"schema": output.SCHEMA, "error": message}))
+        print(f"leaklab: {output.printable(message)}", file=sys.stderr)
+        return EXIT_INTERRUPTED if isinstance(error, output.InterruptedRunError) else EXIT_ERROR
+    return status if isinstance(status, int) else 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, LeaklabError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer jobs, or shorter traces."
+    if hasattr(error, "format_message"):  # a usage error, whose class Typer does not export
+        context = getattr(error, "ctx", None)
+        return f"{error.format_message()} See `{context.command_path if context else 'leaklab'} --help`."
+    return (
+        f"An internal error stopped the command ({type(error).__name__}: {error}). Please report "
+        "it, with the output of the same command under LEAKLAB_TRACEBACK=1."
+    )
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,81 @@
+"""The arguments that several commands share, and how their text is read."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from leaklab.errors import LeaklabError, check_choice
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+_PICTURE_TYPES = (".png", ".svg", ".pdf")
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Variant = Annotated[str, typer.Argument(metavar="VARIANT", help="See `leaklab list`.")]
+SetPath = Annotated[Path, typer.Argument(metavar="SET", help="A trace set's folder.")]
+NewSet = Annotated[
+    Path, typer.Option("-o", "--output", metavar="SET", help="The new set's folder.")
+]
+Board = Annotated[str, typer.Option("--board", metavar="BOARD", help="See `leaklab list`.")]
+Scope = Annotated[str, typer.Option("--scope", metavar="SCOPE", help="sim, the simulator.")]
+Compiler = Annotated[str, typer.Option("--cc", metavar="CC", help="gcc.")]
+Optimisation = Annotated[str, typer.Option("--opt", metavar="LEVEL", help="O0 to O3, or Os.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing traces.")]
+Seed = Annotated[
+    str | None,
+    typer.Option(
+        metavar="S", help="Decides all inputs and noise: decimal or 0x hex. [default: random]"
+    ),
+]
+Window = Annotated[
+    str | None, typer.Option(metavar="A:B", help="Only samples A up to, but not including, B.")
+]
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also draw the result, as .png, .svg or .pdf.")
+]
+
+
+def check_scope(name: str) -> None:
+    check_choice("scope", name, ["sim"])
+
+
+def parse_seed(text: str | None) -> int | None:
+    if text is None:
+        return None
+    try:
+        return int(text, 16 if text.lower().startswith("0x") else 10)
+    except ValueError:
+        raise LeaklabError(f"A seed is a whole number, or hex after 0x, not {text!r}.") from None
+
+
+def parse_key(text: str | None) -> bytes | None:
+    if text is None:
+        return None
+    try:
+        return bytes.fromhex(text.lower().removeprefix("0x").replace(":", ""))
+    except ValueError:
+        raise LeaklabError("The key must be pairs of hex digits, such as 2b7e1516...") from None
+
+
+def parse_span(text: str | None, option: str = "--window") -> tuple[int | None, int | None] | None:
+    if text is None:
+        return None
+    try:
+        first, last = (int(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise LeaklabError(f"{option} takes START:END, such as 100:2000, not {text!r}.") from None
+    return first, last
+
+
+def check_picture(path: Path | None) -> None:
+    """Before the work, so that none is wasted on a name that cannot be written."""
+    if path is not None and path.suffix.lower() not in _PICTURE_TYPES:
+        raise LeaklabError(f"{path} must end in one of {', '.join(_PICTURE_TYPES)}.")
+
+
+def save_picture(figure: "Figure", path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path)

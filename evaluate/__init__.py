@@ -1,0 +1,3 @@
+"""Whole jobs and their reports."""
+
+__all__: list[str] = []
