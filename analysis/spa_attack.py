@@ -32,8 +32,9 @@ _MAX_PATH_DIFFERENCE = 0.3
 _MAX_IN_STEP = 0.55
 # A rarer path may be only an outer loop's. One key in 10^15 has an H so lopsided.
 _MIN_OF_EACH_BIT = 20
+# The baseline is least certain where the loop begins.
+_FIRST_VARIANCE = 0.02
 _REFITS = 3
-_BASELINE_CYCLES = 255
 
 
 @dataclass(frozen=True)
@@ -78,16 +79,16 @@ def spa(traces: TraceSet, index: int = 0) -> SpaResult:
         raise not_finite(traces, f"in trace {index:,}")
     aad = traces.columns["aad"][index] if "aad" in traces.columns else None
 
-    best = None
+    best, most_doubtful = None, _MAX_DOUBTFUL_BITS
     for reading in _readings(trace, traces.samples_per_cycle):
-        if aad is not None and _shows_only_the_input(reading.bits, aad):
-            continue
-        if best is None or reading.doubtful() < best.doubtful():
-            best = reading
-        if best.doubtful() == 0:
-            break
+        public = aad is not None and _shows_only_the_input(reading.bits, aad)
+        if reading.doubtful() <= most_doubtful and not public:
+            best, most_doubtful = reading, reading.doubtful() - 1
+            # Searching on to settle one last bit would sooner or later settle it by luck.
+            if reading.doubtful() <= 1:
+                break
 
-    if best is None or best.doubtful() > _MAX_DOUBTFUL_BITS:
+    if best is None:
         reason = f"The trace has no loop of {BITS} iterations whose lengths show a secret."
         return SpaResult(None, False, reason, traces.simulated)
     *others, last = best.lengths
@@ -114,7 +115,7 @@ def _readings(trace: Floats, samples_per_cycle: float | None) -> Iterator[_Readi
         if len(trace) < _FEWEST_CYCLES * period:
             continue
         cycles = clock.per_cycle(trace, period)
-        values = cycles.values - uniform_filter1d(cycles.values, _BASELINE_CYCLES)
+        values = cycles.values - uniform_filter1d(cycles.values, len(cycles.values) // 6)
         if not values.std() > 1e-12 * np.abs(cycles.values).max():
             continue
         values /= values.std()
@@ -126,38 +127,37 @@ def _readings(trace: Floats, samples_per_cycle: float | None) -> Iterator[_Readi
 def _read(values: Floats, guess: LoopGuess, cycles: clock.Cycles) -> _Reading | None:
     # The longer half of the paths are those that do the XOR, and so are the 1 bits.
     lengths, half = guess.lengths, len(guess.lengths) // 2
-    edges = guess.marks
-    paths = np.searchsorted(lengths, np.diff(edges))
-    templates = tiling.fit_templates(values, edges, paths, lengths)
-    if templates is None:
-        return None
-
-    # Cutting at the branch gives each bit an iteration of its own, the first and last too.
-    branches = np.array([_branch(templates[p], templates[p + half])[0] for p in range(half)])
-    regular = np.isin(np.diff(edges), lengths)
-    edges = edges[:-1] + branches[np.where(regular, paths, 0) % half] - _BRANCH_CYCLES
-    paths = np.searchsorted(lengths, np.diff(edges))
-
+    edges, paths = guess.marks, np.searchsorted(lengths, np.diff(guess.marks))
     # An outer loop can only come round at the end of a byte.
     may_detour = np.arange(BITS) % 8 == 7
     tiled = None
     for _ in range(_REFITS):
-        templates = tiling.fit_templates(values, edges, paths, lengths)
-        if templates is None:
+        if not (templates := tiling.fit_templates(values, edges, paths, lengths)):
             return None
+        edges = _cut_at_branches(edges, paths, templates)
+        paths = np.searchsorted(lengths, np.diff(edges))
+        if not (templates := tiling.fit_templates(values, edges, paths, lengths)):
+            return None
+        if tiled:
+            values = values - tiling.baseline(values, edges, paths, templates)
+            templates = tiling.fit_templates(values, edges, paths, lengths) or templates
         tiled = tiling.tile(values, _for_first_iteration(templates), templates, may_detour)
-        if tiled is None:
+        if not tiled or tiled.scores.max() < _MIN_SCORE_PER_CYCLE * np.ptp(tiled.edges):
             return None
         edges, paths = tiled.edges, tiled.paths
-        if tiled.scores.max() < _MIN_SCORE_PER_CYCLE * (edges[-1] - edges[0]):
-            return None
-    if not (tiled and templates and _is_branching(values[edges[0] : edges[-1]], templates)):
-        return None
+
     bits = paths // half
-    if not _MIN_OF_EACH_BIT <= bits.sum() <= BITS - _MIN_OF_EACH_BIT:
+    if not (tiled and templates and _is_branching(values[edges[0] : edges[-1]], bits, templates)):
         return None
     margins = np.abs(tiled.scores[:, half:].max(axis=1) - tiled.scores[:, :half].max(axis=1))
     return _Reading(bits, cycles.first + edges * cycles.period, margins, lengths)
+
+
+def _cut_at_branches(edges: Indices, paths: Indices, templates: list[Template]) -> Indices:
+    """Cutting at the branch gives each bit an iteration of its own, the first and last too."""
+    starts = np.array([_branch(short, long)[0] for short, long in _pairs(templates)])
+    cuts = edges[:-1] + starts[paths % len(starts)] - _BRANCH_CYCLES
+    return np.append(cuts, edges[-1] + cuts[-1] - edges[-2])
 
 
 def _pairs(templates: list[Template]) -> list[tuple[Template, Template]]:
@@ -185,15 +185,18 @@ def _for_first_iteration(templates: list[Template]) -> list[Template]:
         xor = slice(start, start + len(long.mean) - len(short.mean))
         mean[xor], variance[xor] = 0.0, 1.0
         relaxed.append(Template(mean, variance))
-    return [*templates[: len(relaxed)], *relaxed]
+    shapes = [*templates[: len(relaxed)], *relaxed]
+    return [Template(shape.mean, shape.variance + _FIRST_VARIANCE) for shape in shapes]
 
 
-def _is_branching(loop: Floats, templates: list[Template]) -> bool:
+def _is_branching(loop: Floats, bits: Indices, templates: list[Template]) -> bool:
     """A loop of constant length can also be cut into pieces of two lengths. This tells them apart.
 
     With a real branch, a long path is a short one with cycles put in, and iterations some way
     apart have drifted out of step.
     """
+    if not _MIN_OF_EACH_BIT <= bits.sum() <= BITS - _MIN_OF_EACH_BIT:
+        return False
     if any(_branch(short, long)[1] > _MAX_PATH_DIFFERENCE for short, long in _pairs(templates)):
         return False
     repeatable = np.mean([(template.mean**2).mean() for template in templates])

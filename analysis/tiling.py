@@ -4,6 +4,7 @@ Scores are log-likelihood ratios, against a background with the trace's own mean
 """
 
 from dataclasses import dataclass
+from math import lgamma, log
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,9 +16,9 @@ from leaklab.analysis.moments import Floats
 # An outer loop adds cycles to some iterations. They may be anywhere in it, at this cost.
 _DETOUR_COST = 6.0
 _MAX_DETOUR = 40
-# Student's distribution with so few degrees of freedom forgives cycles with unusual data.
-_FREEDOM = 4
-_LOG_SCALE = float(np.log(3 / 8 * np.sqrt(2 * np.pi)))
+# Student's distribution, unlike the normal, forgives a cycle with unusual data.
+_FREEDOM = 10
+_LOG_SCALE = lgamma((_FREEDOM + 1) / 2) - lgamma(_FREEDOM / 2) - log(_FREEDOM / 2) / 2
 _MIN_VARIANCE = 0.01
 _MIN_MEMBERS = 4
 
@@ -45,21 +46,34 @@ class Tiling:
     scores: Floats
 
 
+def _members(values: Floats, edges: Indices, paths: Indices, path: int, length: int) -> Indices:
+    """The cycles of the iterations that took a path and made no detour, one iteration a row."""
+    starts = edges[:-1][(paths == path) & (np.diff(edges) == length)]
+    return starts[(starts >= 0) & (starts + length <= len(values)), None] + np.arange(length)
+
+
 def fit_templates(
     values: Floats, edges: Indices, paths: Indices, lengths: tuple[int, ...]
 ) -> list[Template] | None:
-    """From the iterations that made no detour. None if a path was taken too seldom to learn."""
-    templates = []
-    for path, length in enumerate(lengths):
-        starts = edges[:-1][(paths == path) & (np.diff(edges) == length)]
-        starts = starts[(starts >= 0) & (starts + length <= len(values))]
-        if len(starts) < _MIN_MEMBERS:
-            return None
-        members = values[starts[:, None] + np.arange(length)]
-        templates.append(
-            Template(members.mean(axis=0), members.var(axis=0, ddof=1) + _MIN_VARIANCE)
-        )
-    return templates
+    """None if a path was taken too seldom to learn."""
+    groups = [values[_members(values, edges, paths, *path)] for path in enumerate(lengths)]
+    if min(map(len, groups)) < _MIN_MEMBERS:
+        return None
+    return [Template(g.mean(axis=0), g.var(axis=0, ddof=1) + _MIN_VARIANCE) for g in groups]
+
+
+def baseline(values: Floats, edges: Indices, paths: Indices, templates: list[Template]) -> Floats:
+    """The slow drift that the templates leave, judged mostly by the cycles that vary least."""
+    from scipy.ndimage import gaussian_filter1d
+
+    residuals, weights = np.zeros(len(values)), np.zeros(len(values))
+    for path, template in enumerate(templates):
+        cycles = _members(values, edges, paths, path, len(template.mean))
+        residuals[cycles] = values[cycles] - template.mean
+        weights[cycles] = 1 / (template.variance + residuals[cycles] ** 2 / _FREEDOM)
+    known, width = np.flatnonzero(weights), 1.5 * len(templates[0].mean)
+    total, weight = (gaussian_filter1d(x, width)[known] for x in (weights * residuals, weights))
+    return np.interp(np.arange(len(values)), known, total / weight)
 
 
 def tile(

@@ -33,7 +33,8 @@ COMPILE := $(COMPILER) $(FLAGS) -std=c11 -g $(WARNINGS) -ffile-prefix-map="$(CUR
 	-Icrypto -Iboards $(addprefix -Iboards/,$(board.board_dirs)) \
 	-DBOARD_NAME='"$(BOARD)"' -DMAX_MESSAGE_BYTES=$(board.max_message_bytes) $(TOOLCHAIN_DEFINES)
 
-COMMON := $(wildcard app/*.c $(foreach dir,$(board.board_dirs),boards/$(dir)/*.c boards/$(dir)/*.S))
+COMMON := $(wildcard app/*.c $(foreach dir,$(board.board_dirs),boards/$(dir)/*.c boards/$(dir)/*.S)) \
+	$(EXTRA_SOURCES)
 SEARCH := $(addprefix crypto/,$(addsuffix /,$(board.source_dirs))) crypto/
 source = $(or $(firstword $(wildcard $(foreach dir,$(SEARCH),$(dir)$(1).S $(dir)$(1).c))), \
 	$(error The registry names '$(1)', but crypto/ has no $(1).c or $(1).S))
@@ -49,8 +50,8 @@ sizes = -DVARIANT_NAME='"$(1)"' -DKEY_BYTES=$(call size,$(1),key_bytes) \
 all: $(foreach name,$(VARIANT),$(addprefix $(BUILD)/$(name),$(IMAGES)))
 
 define variant_rules
-$(1).objects := $(patsubst %,$(BUILD)/$(1)/%.o,$(COMMON) $(foreach stem,$(variant.$(1).sources),$(call source,$(stem))))
-$(BUILD)/$(1)/%.o: % $(BUILD)/flags $(REGISTRY) $(DESCRIPTION)
+$(1).objects := $(patsubst %,$(BUILD)/$(1)/objects/%.o,$(COMMON) $(foreach stem,$(variant.$(1).sources),$(call source,$(stem))))
+$(BUILD)/$(1)/objects/%.o: % $(BUILD)/flags $(REGISTRY) $(DESCRIPTION)
 	@mkdir -p $$(@D)
 	$$(COMPILE) $(call sizes,$(1)) -c $$< -o $$@
 $(BUILD)/$(1).elf: $$($(1).objects) $(LINKER_SCRIPT)

@@ -17,7 +17,7 @@ use instruction::{Instruction, LR, ONES, Op, PC, SP};
 use timing::Pipeline;
 
 /// Where a function started by [`Cpu::call`] returns to. Nothing can be executed there.
-const RETURN_ADDRESS: u32 = 0xefff_fffe;
+const RETURN_ADDRESS: u32 = 0x9fff_fffe;
 
 #[derive(Clone)]
 pub struct State {

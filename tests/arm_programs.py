@@ -1,0 +1,171 @@
+"""Random Thumb-2 programs, as assembly, that use every integer instruction and never fault."""
+
+CONDITIONS = ["eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"]
+# r7 and r11 always point into RAM, and r6 is a small offset, so that any load or store is safe.
+LOW, ANY = [0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5, 8, 9, 10, 12, 14]
+_PARALLEL = [
+    prefix + operation
+    for prefix in ("s", "q", "sh", "u", "uq", "uh")
+    for operation in ("add8", "sub8", "add16", "sub16", "asx", "sax")
+]
+_HALVES = ["bb", "bt", "tb", "tt"]
+
+
+class Generator:
+    def __init__(self, rng):
+        self.rng = rng
+
+    def program(self, length):
+        kinds = [self.plain] * 12 + [self.it_block, self.branch, self.stack, self.exclusive]
+        return "\n".join(self.rng.choice(kinds)() for _ in range(length))
+
+    def plain(self, condition=""):
+        kinds = [self.narrow, self.wide, self.wide, self.bits, self.multiply, self.dsp, self.memory]
+        name, _, operands = self.rng.choice(kinds)(bool(condition)).partition(" ")
+        return f"{name}{condition} {operands}"
+
+    def registers(self, count, pool=ANY):
+        return [f"r{self.rng.choice(pool)}" for _ in range(count)]
+
+    def distinct(self, count, pool=ANY):
+        return [f"r{number}" for number in self.rng.sample(pool, count)]
+
+    def narrow(self, in_it):
+        pick, number = self.rng.choice, self.rng.randrange
+        (d, n, m), s = self.registers(3, LOW), "" if in_it else "s"
+        two = ["and", "eor", "lsl", "lsr", "asr", "adc", "sbc", "ror", "orr", "bic", "mvn", "neg"]
+        return pick(
+            [
+                f"{pick(two)}{s} {d}, {m}",
+                f"{pick(two)}{s} {d}, {m}",
+                f"mul{s} {d}, {m}, {d}",
+                f"{pick(['add', 'sub'])}{s} {d}, {n}, {pick([m, f'#{number(8)}'])}",
+                f"{pick(['add', 'sub', 'mov'])}{s} {d}, #{number(256)}",
+                f"{pick(['lsr', 'asr'])}{s} {d}, {m}, #{number(1, 33)}",
+                f"lsl{s} {d}, {m}, #{number(1, 32)}",
+                f"{pick(['cmp', 'cmn', 'tst', 'sxtb', 'sxth', 'uxtb', 'uxth'])} {d}, {m}",
+                f"{pick(['rev', 'rev16', 'revsh'])} {d}, {m}",
+                f"{pick(['add', 'mov', 'cmp'])} {', '.join(self.registers(2))}",
+                f"cmp {d}, #{number(256)}",
+                f"add {d}, sp, #{4 * number(256)}",
+                f"{pick(['add', 'mov'])} {d}, pc",
+                "nop ",
+            ]
+        )
+
+    def wide(self, _):
+        pick, number = self.rng.choice, self.rng.randrange
+        (d, n, m), s, byte = self.registers(3), pick(["", "s"]), number(256)
+        constant = pick([byte, byte * 0x10001, byte * 0x1000100, byte * 0x1010101, byte << number(25)])
+        shift = pick([f"lsl #{number(32)}", f"{pick(['lsr', 'asr'])} #{number(1, 33)}", f"ror #{number(1, 32)}", "rrx"])
+        operand = pick([f"#{constant}", f"{m}, {shift}", f"{m}, {shift}"])
+        three = ["and", "bic", "orr", "orn", "eor", "add", "adc", "sub", "sbc", "rsb"]
+        return pick(
+            [
+                f"{pick(three)}{s} {d}, {n}, {operand}",
+                f"{pick(three)}{s} {d}, {n}, {operand}",
+                f"{pick(['mov', 'mvn'])}{s} {d}, {operand}",
+                f"{pick(['tst', 'teq', 'cmp', 'cmn'])} {n}, {operand}",
+                f"{pick(['lsl', 'lsr', 'asr', 'ror'])}{s} {d}, {n}, {pick([m, 'r6'])}",
+                f"{pick(['addw', 'subw'])} {d}, {pick([n, 'pc'])}, #{number(4096)}",
+                f"{pick(['movw', 'movt'])} {d}, #{number(65536)}",
+            ]
+        )
+
+    def bits(self, _):
+        pick, number = self.rng.choice, self.rng.randrange
+        (d, n, m), lowest = self.registers(3), number(32)
+        field, rotation = f"#{lowest}, #{number(1, 33 - lowest)}", f"ror #{8 * number(4)}"
+        sign, size = pick("su"), pick(["b", "h", "b16"])
+        return pick(
+            [
+                f"{pick(['ubfx', 'sbfx', 'bfi'])} {d}, {n}, {field}",
+                f"bfc {d}, {field}",
+                f"{pick(['clz', 'rbit', 'rev', 'rev16', 'revsh'])} {d}, {m}",
+                f"{sign}xt{size} {d}, {m}, {rotation}",
+                f"{sign}xta{size} {d}, {n}, {m}, {rotation}",
+                f"mrs {d}, {pick(['apsr', 'primask'])}",
+            ]
+        )
+
+    def multiply(self, _):
+        pick = self.rng.choice
+        (d, n, m, a), (low, high) = self.registers(4), self.distinct(2)
+        long = ["umull", "smull", "umlal", "smlal", "umaal", "smlald", "smlaldx", "smlsld", "smlsldx"]
+        return pick(
+            [
+                f"{pick(['mul', 'udiv', 'sdiv'])} {d}, {n}, {m}",
+                f"{pick(['mla', 'mls'])} {d}, {n}, {m}, {a}",
+                f"{pick([*long, 'smlal' + pick(_HALVES)])} {low}, {high}, {n}, {m}",
+            ]
+        )
+
+    def dsp(self, _):
+        pick, number = self.rng.choice, self.rng.randrange
+        d, n, m, a = self.registers(4)
+        half, x, r = pick([*_HALVES, "wb", "wt"]), pick(["", "x"]), pick(["", "r"])
+        shift = pick([f"lsl #{number(32)}", f"asr #{number(1, 32)}"])
+        return pick(
+            [
+                f"{pick(_PARALLEL)} {d}, {n}, {m}",
+                f"{pick(_PARALLEL)} {d}, {n}, {m}",
+                f"{pick(['qadd', 'qsub', 'qdadd', 'qdsub', 'sel', 'usad8'])} {d}, {n}, {m}",
+                f"{pick([f'smul{half}', f'smuad{x}', f'smusd{x}', f'smmul{r}'])} {d}, {n}, {m}",
+                f"{pick([f'smla{half}', f'smlad{x}', f'smlsd{x}', f'smmla{r}', f'smmls{r}', 'usada8'])} {d}, {n}, {m}, {a}",
+                pick([f"ssat {d}, #{number(1, 33)}, {n}, {shift}", f"usat {d}, #{number(32)}, {n}, {shift}"]),
+                pick([f"ssat16 {d}, #{number(1, 17)}, {n}", f"usat16 {d}, #{number(16)}, {n}"]),
+                pick([f"pkhbt {d}, {n}, {m}, lsl #{number(32)}", f"pkhtb {d}, {n}, {m}, asr #{number(1, 33)}"]),
+            ]
+        )
+
+    def memory(self, _):
+        pick, number = self.rng.choice, self.rng.randrange
+        single = pick(["ldr", "ldrh", "ldrb", "ldrsh", "ldrsb", "str", "strh", "strb"])
+        t, step = self.registers(1, pick([LOW, ANY]))[0], 4 * number(-16, 17)
+        listed = ", ".join(f"r{n}" for n in sorted(self.rng.sample(pick([LOW, ANY]), number(2, 6))))
+        indexed = pick([f"[r11, #{step}]", f"[r11, #{step}]!", f"[r11], #{step}"])
+        return pick(
+            [
+                f"{single} {t}, [r7, #{pick([4 * number(8), number(-255, 2000)])}]",
+                f"{single} {t}, [r7, r6, lsl #{number(4)}]",
+                f"{single} {t}, [r7, r6]",
+                f"{single} {t}, {indexed}",
+                f"{pick(['ldr', 'str'])} {t}, [sp, #{4 * number(64)}]",
+                f"{pick(['ldr', 'ldrh', 'ldrsb'])} {t}, [pc, #{-4 * number(4)}]",
+                f"{pick(['ldrd', 'strd'])} {', '.join(self.distinct(2))}, {indexed}",
+                f"{pick(['ldm', 'stm'])}{pick(['ia', 'db'])} {pick(['r7', 'r11'])}{pick(['', '!'])}, {{{listed}}}",
+            ]
+        )
+
+    def it_block(self):
+        first = self.rng.randrange(len(CONDITIONS))
+        pattern = [self.rng.randrange(2) for _ in range(self.rng.randrange(4))]
+        lines = [self.plain(CONDITIONS[first ^ other]) for other in [0, *pattern]]
+        return "\n".join([f"it{''.join('te'[e] for e in pattern)} {CONDITIONS[first]}", *lines])
+
+    def branch(self):
+        pick = self.rng.choice
+        (d,), skipped, width = self.registers(1, LOW), self.plain(), pick(["", ".w"])
+        cases = f"1: {self.plain()}\n2: {self.plain()}"
+        return pick(
+            [
+                f"b{pick([*CONDITIONS, ''])}{width} 1f\n{skipped}\n1:",
+                f"{pick(['cbz', 'cbnz'])} {d}, 1f\n{skipped}\n1:",
+                f"bl 1f\n{skipped}\n1:",
+                f"adr.w {d}, 1f\norr {d}, #1\n{pick(['bx', 'blx', 'mov pc,'])} {d}\n{skipped}\n1:",
+                f"adr.w {d}, 1f\norr {d}, #1\npush {{{d}}}\n{pick(['pop {pc}', 'ldr pc, [sp], #4'])}\n{skipped}\n1:",
+                f"and {d}, #1\ntbb [pc, {d}]\n0: .byte (1f - 0b) / 2, (2f - 0b) / 2\n{cases}",
+                f"and {d}, #1\ntbh [pc, {d}, lsl #1]\n0: .short (1f - 0b) / 2, (2f - 0b) / 2\n{cases}",
+                f"movs {d}, #3\n1: add r8, r9\nsubs {d}, #1\nbne{width} 1b",
+            ]
+        )
+
+    def stack(self):
+        count, pool = self.rng.randrange(1, 6), self.rng.choice([LOW, ANY])
+        pushed, popped = (", ".join(f"r{n}" for n in sorted(self.rng.sample(pool, count))) for _ in "12")
+        return f"push {{{pushed}}}\nsub sp, #24\n{self.plain()}\nadd sp, #24\npop {{{popped}}}"
+
+    def exclusive(self):
+        (t, status, value), size = self.distinct(3), self.rng.choice(["", "b", "h"])
+        between = self.rng.choice(["dmb", "clrex", "cpsid i", "cpsie i", f"msr apsr_nzcvq, {value}"])
+        return f"ldrex{size} {t}, [r7]\n{between}\nstrex{size} {status}, {value}, [r7]"

@@ -1,0 +1,51 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from leaklab.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+MEASURED = Path(__file__).parents[2] / "shared" / "measured"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_firmware_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LEAKLAB_CACHE", str(tmp_path_factory.mktemp("cache with spaces")))
+        yield
+
+
+@pytest.fixture
+def measured():
+    if not MEASURED.is_dir():
+        pytest.skip("the measured trace sets are not beside this checkout")
+    return MEASURED
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def leaklab(capsys, tmp_path, monkeypatch):
+    """Runs a command line in a scratch folder. Words are split at spaces; paths stay whole."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*parts):
+        words = [w for part in parts for w in (part.split() if isinstance(part, str) else [str(part)])]
+        status = main.run(words)
+        return Outcome(status, *capsys.readouterr())
+
+    return run

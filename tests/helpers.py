@@ -1,0 +1,71 @@
+"""Ways to make firmware, machines and trace sets that several test modules need."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from leaklab import firmware, hardware, store
+from leaklab.capture import simpleserial
+from leaklab.simulator.machine import CYCLE_LIMIT, Machine
+from leaklab.simulator.program import Program, read_elf
+
+ROOT = Path(__file__).parents[1]
+BOARD = hardware.board("cwlite-arm")
+GCM = ["gcm-nct", "gcm-ct", "gcm-ctp"]
+AEADS = [*GCM, "chacha20-poly1305"]
+CONSTANT_TIME = AEADS[1:]
+
+
+def row(data):
+    return np.frombuffer(bytes(data), np.uint8)[None]
+
+
+def frame(command, subcommand=0, payload=b""):
+    return simpleserial.encode(command.encode("latin-1") + bytes([subcommand]), row(payload)).tobytes()
+
+
+def booted(variant, board=BOARD, cycle_limit=CYCLE_LIMIT, **options):
+    program = read_elf(firmware.build(variant, board.name, **options).elf, board)
+    machine = Machine(program, board, cycle_limit)
+    machine.boot()
+    return machine
+
+
+def make(folder, *arguments):
+    return subprocess.run(["make", "-s", "-j2", "-C", folder, *arguments], capture_output=True, text=True)
+
+
+def edited_sources(folder, file=None, old="", new=""):
+    """A copy of all that the firmware Makefile reads, with one change."""
+    for part in ("firmware", "ciphers", "hardware"):
+        shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("build", "*.py*"))
+    if file:
+        text = (folder / file).read_text()
+        assert old in text
+        (folder / file).write_text(text.replace(old, new))
+    return folder
+
+
+def assemble(source, folder, board=BOARD, **options):
+    """A machine with Thumb code that starts at `main`, after a vector table."""
+    top = board.ram_start + board.ram_bytes
+    prelude = f".syntax unified\n.thumb\n.balign 4\n.word {top}, main\n.global main\n.type main, %function\nmain:\n"
+    (folder / "test.s").write_text(f"{prelude}{source}\n.size main, . - main\n")
+    link = ["-nostdlib", f"-Wl,-Ttext={board.flash_start:#x},-e,main", "-o", "test.elf"]
+    subprocess.run(["arm-none-eabi-gcc", "-mcpu=cortex-m4", "test.s", *link], cwd=folder, check=True)
+    return Machine(read_elf(folder / "test.elf", board), board, **options)
+
+
+def raw_machine(code, board=BOARD):
+    return Machine(Program(bytes(code)), board)
+
+
+def imported(folder, samples, **columns):
+    """A set with nothing but these arrays, as a user's own files would give."""
+    folder.mkdir(exist_ok=True)
+    files = {name: folder / f"{name}.npy" for name in ["samples", *columns]}
+    for name, values in {"samples": samples, **columns}.items():
+        np.save(files[name], values)
+    return store.import_files(files.pop("samples"), folder / "set", columns=files, overwrite=True)

@@ -1,0 +1,161 @@
+"""The firmware's ciphers against published vectors and `cryptography`."""
+
+import random
+import struct
+
+import pytest
+import vectors
+from cryptography.hazmat.primitives.poly1305 import Poly1305
+from helpers import AEADS, BOARD, GCM, booted
+from hypothesis import given
+from hypothesis import strategies as st
+from targets import Target, build_for_host
+
+from leaklab.ciphers import hash_key, registry
+from leaklab.ciphers.references import REFERENCES
+
+SCRATCH = BOARD.ram_start + 0x3000
+
+
+@pytest.fixture(scope="module", params=["simulator", "host"])
+def target(request, tmp_path_factory):
+    if request.param == "simulator":
+        return Target.simulated
+    folder = build_for_host(tmp_path_factory.mktemp("host"))
+    return lambda variant: Target.host(folder / f"{variant}.elf")
+
+
+def random_case(variant, rng, text_length, aad_length):
+    cipher = registry.variant(variant)
+    sizes = (cipher.key_bytes, cipher.nonce_bytes, aad_length, text_length)
+    key, nonce, aad, text = (rng.randbytes(size) for size in sizes)
+    sealed = REFERENCES[cipher.algorithm](key)(nonce, text, aad)
+    ciphertext, tag = sealed[:text_length], sealed[text_length:]
+    return {"key": key, "nonce": nonce, "aad": aad, "plaintext": text, "ciphertext": ciphertext, "tag": tag}
+
+
+@pytest.mark.parametrize("variant", GCM)
+def test_every_nist_gcm_vector(target, variant):
+    sealing, opening = vectors.nist_gcm("gcmEncryptExtIV128"), vectors.nist_gcm("gcmDecrypt128")
+    assert len(sealing) == len(opening) == 7875
+    assert sum(case["plaintext"] is None for case in opening) > 3000
+    target(variant).check("seal", sealing)
+    target(variant).check("open", opening)
+
+
+def test_chacha20_poly1305_vectors(target):
+    cases = vectors.chacha20_poly1305()
+    assert any(case["tag"].hex() == "1ae10b594f09e26a7e902ecbd0600691" for case in cases)  # RFC 8439
+    assert any(case["tag"].hex() == "eead9d67890cbb22392336fea1851f38" for case in cases)
+    whole_tags = [case for case in cases if len(case["tag"]) == 16]
+    target("chacha20-poly1305").check("open", whole_tags)
+    target("chacha20-poly1305").check("seal", [c for c in whole_tags if c["plaintext"] is not None])
+
+
+def test_aes_block_vectors(target):
+    assert len(vectors.aes_blocks()) > 500
+    target("aes-sbox").check("seal", vectors.aes_blocks())
+
+
+@pytest.mark.parametrize("variant", AEADS)
+def test_agrees_with_cryptography_at_every_kind_of_length(target, variant):
+    rng = random.Random(1)
+    edges = [0, 1, 15, 16, 17, 63, 64, 65, 111, 112, 113, 246, 247, 248, 2047, 2048]
+    lengths = [*((n, rng.choice(edges)) for n in range(131)), *((n, n) for n in edges)]
+    lengths += [(rng.randrange(2049), rng.randrange(2049)) for _ in range(30)]
+    cases = [random_case(variant, rng, *pair) for pair in lengths]
+    target(variant).check("seal", cases)
+    target(variant).check("open", cases)
+
+
+@pytest.mark.parametrize("variant", AEADS)
+def test_any_changed_bit_is_refused_and_releases_nothing(target, variant):
+    good, forged = random_case(variant, random.Random(2), 20, 5), []
+    for name in ("nonce", "aad", "ciphertext", "tag"):
+        for bit in range(8 * len(good[name])):
+            changed = (int.from_bytes(good[name]) ^ 1 << bit).to_bytes(len(good[name]))
+            forged.append({**good, name: changed, "plaintext": None})
+    target(variant).check("open", forged)
+
+
+@pytest.mark.parametrize("opt", ["O0", "O1", "O3", "Os"])
+@pytest.mark.parametrize("variant", [*AEADS, "aes-sbox"])
+def test_every_optimisation_level_is_right(variant, opt):
+    rng = random.Random(3)
+    lengths = [(16, 0)] * 4 if variant == "aes-sbox" else [(0, 0), (33, 7), (2048, 2048)]
+    Target.simulated(variant, opt=opt).check("seal", [random_case(variant, rng, *p) for p in lengths])
+
+
+@pytest.mark.parametrize("variant", AEADS)
+def test_a_refused_open_takes_one_time_and_never_decrypts(variant):
+    machine, case = booted(variant), random_case(variant, random.Random(4), 32, 16)
+    key, nonce, aad, text, tag, message = (SCRATCH + 64 * i for i in range(6))
+    for address, name in [(key, "key"), (nonce, "nonce"), (aad, "aad"), (text, "ciphertext")]:
+        machine.engine.write(address, case[name])
+    machine.engine.write(message, struct.pack("<9I", key, nonce, 12, aad, 16, text, 32, tag, 16))
+    times = set()
+    for position in range(16):
+        machine.engine.write(tag, bytes(b ^ (i >= position) for i, b in enumerate(case["tag"])))
+        times.add(machine.call("cipher_open", message))
+        assert machine.engine.registers()[0] == 0
+        assert case["plaintext"][:8] not in machine.engine.read(BOARD.ram_start, BOARD.ram_bytes)
+    assert len(times) == 1
+
+
+def plain_ghash_multiply(x, y):
+    product = 0
+    for bit in reversed(range(128)):
+        product ^= y * (x >> bit & 1)
+        y = y >> 1 ^ (0xE1 << 120) * (y & 1)
+    return product
+
+
+@pytest.mark.parametrize("variant", GCM)
+def test_field_multiplication_on_extreme_values(variant):
+    machine = booted(variant)
+    extremes = [0, 2**128 - 1, *(1 << bit for bit in (0, 1, 6, 7, 31, 32, 63, 64, 126, 127))]
+
+    def as_words(value):
+        return struct.pack("<4I", *struct.unpack(">4I", value.to_bytes(16)))
+
+    for x in extremes:
+        for y in extremes:
+            machine.engine.write(SCRATCH, as_words(x) + as_words(y))
+            machine.call("ghash_multiply", SCRATCH, SCRATCH + 16)
+            assert machine.engine.read(SCRATCH, 16) == as_words(plain_ghash_multiply(x, y))
+
+
+@pytest.fixture(scope="module")
+def poly1305():
+    machine = booted("chacha20-poly1305")
+    state, data = SCRATCH, SCRATCH + 256
+
+    def tag(key, message):
+        machine.engine.write(data, key)
+        machine.call("poly1305_init", state, data)
+        for start in range(0, len(message), 16):
+            machine.engine.write(data, message[start : start + 16])
+            machine.call("poly1305_block", state, data)
+        machine.call("poly1305_finish", state, data)
+        return machine.engine.read(data, 16)
+
+    return tag
+
+
+def test_poly1305_carry_vectors_of_the_rfc(poly1305):
+    whole_blocks = [case for case in vectors.poly1305() if len(case[1]) % 16 == 0]
+    assert len(whole_blocks) >= 7
+    for key, message, tag in whole_blocks:
+        assert poly1305(key, message) == tag
+
+
+EXTREME_BLOCKS = st.lists(st.sampled_from([0, 1, 2, 0xFB, 0xFF, 0xFF, 0xFF]), min_size=16, max_size=16).map(bytes)
+
+
+@given(r=EXTREME_BLOCKS, s=EXTREME_BLOCKS, blocks=st.lists(EXTREME_BLOCKS, max_size=5))
+def test_poly1305_where_carries_are_longest(poly1305, r, s, blocks):
+    assert poly1305(r + s, b"".join(blocks)) == Poly1305.generate_tag(r + s, b"".join(blocks))
+
+
+def test_hash_key_is_written_as_the_standard_writes_it():
+    assert hash_key(bytes(16)).hex() == "66e94bd4ef8a2c3b884cfa59ca342b2e"
