@@ -7,9 +7,10 @@ import numpy as np
 from leaklab.analysis.moments import Floats
 
 _MAX_PERIOD = 128
-# How far a spectral line must stand above the spectrum round it.
-_LINE_PROMINENCE = 6.0
-_MAX_LINES = 3
+# How far a line must stand above the spectrum round it. A loop makes lines too, but weaker ones.
+_MIN_PROMINENCE = 6.0
+_SURE_PROMINENCE = 15.0
+_MAX_HARMONIC = 8
 _PADDING = 16
 
 
@@ -23,35 +24,34 @@ class Cycles:
 
 
 def candidate_periods(trace: Floats, fewest_cycles: int) -> list[float]:
-    """What the samples per cycle might be, likeliest first. A tight loop makes lines too."""
+    """What the samples per cycle might be, likelier first: the clearest spectral line's, and 1."""
     longest = min(_MAX_PERIOD, len(trace) / fewest_cycles)
     if longest < 2:
         return [1.0]
     # A pulse in each cycle shows in the trace itself, and a step in the size of its changes.
-    periods: list[float] = []
-    for signal in (trace, np.abs(np.diff(trace))):
-        for period in _lines(signal, longest):
-            if all(abs(period / known - 1) > 0.01 for known in periods):
-                periods.append(period)
-    return [*sorted(periods, reverse=True), 1.0]
+    size = 2 * (len(trace) * _PADDING // 2)
+    lines = np.maximum(_prominence(trace, size), _prominence(np.abs(np.diff(trace)), size))
+    lines[: int(size / longest)] = 0
+    clearest = peak = int(lines.argmax())
+    for harmonic in range(2, _MAX_HARMONIC + 1):
+        if lines[round(clearest / harmonic)] > max(_MIN_PROMINENCE, lines[clearest] / 3):
+            peak = round(clearest / harmonic)
+    if lines[clearest] < _MIN_PROMINENCE:
+        return [1.0]
+    period = size / peak
+    drift = abs(period - round(period)) * len(trace) / period**2  # in cycles, over the trace
+    period = float(round(period)) if drift < 0.25 else period
+    return [period, 1.0] if lines[clearest] > _SURE_PROMINENCE else [1.0, period]
 
 
-def _lines(signal: Floats, longest: float) -> list[float]:
+def _prominence(signal: Floats, size: int) -> Floats:
+    """How many times the spectrum at each frequency exceeds its median nearby."""
     from scipy.ndimage import median_filter
 
-    size = 2 * (len(signal) * _PADDING // 2)
     spectrum = np.abs(np.fft.rfft((signal - signal.mean()) * np.hanning(len(signal)), size))
     floor = median_filter(spectrum[::_PADDING], 101, mode="mirror").repeat(_PADDING)
-    standing = np.where(spectrum > _LINE_PROMINENCE * floor[: len(spectrum)], spectrum, 0)
-    standing[: int(size / longest)] = 0
-    periods: list[float] = []
-    while len(periods) < _MAX_LINES and standing.any():
-        peak = int(standing.argmax())
-        standing[max(0, peak - 8 * _PADDING) : peak + 8 * _PADDING] = 0
-        period = size / peak
-        drift = abs(period - round(period)) * len(signal) / period**2  # in cycles, over the trace
-        periods.append(float(round(period)) if drift < 0.25 else period)
-    return periods
+    # Never against a floor that is only rounding error, as where a filter has a null.
+    return np.asarray(spectrum / (floor[: len(spectrum)] + 0.1 * spectrum.mean() + 1e-300))
 
 
 def per_cycle(trace: Floats, period: float) -> Cycles:

@@ -42,7 +42,7 @@ def add_exact(samples: Array, rows: Array, sums: Array, squares: Array) -> None:
 
 @njit(cache=True, nogil=True)
 def centred_sums(samples: Array, rows: Array, origin: Array, mean: Array, sums: Array) -> None:
-    """Sets `mean` to the rows' mean less `origin`, and adds to sums[p] their p-th powers about it."""
+    """Sets `mean` to the rows' mean less `origin`, and sums[p] to their p-th powers about it."""
     for left in range(0, samples.shape[1], _TILE // 4):
         right = min(left + _TILE // 4, samples.shape[1])
         base, centre = origin[left:right], mean[left:right]

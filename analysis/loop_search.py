@@ -17,7 +17,8 @@ MAX_ITERATION_CYCLES = 400
 _SCALES = [0.75**step for step in range(8)]
 _MIN_REGULAR_SHARE = 0.7
 _MIN_LENGTH_SHARE = 0.08
-_GUESSES_PER_SCALE = 3
+_GUESSES = 8
+_GUESSES_ALIKE = 3
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,21 @@ class LoopGuess:
     explained: float
 
 
-def guesses(values: Floats, iterations: int) -> Iterator[LoopGuess]:
-    """The best few guesses at each size of loop, from one that fills the trace downwards."""
-    for scale in _SCALES:
-        period = scale * len(values) / iterations
-        if MIN_ITERATION_CYCLES <= period <= MAX_ITERATION_CYCLES:
-            found = [g for g in _at_period(values, period, iterations) if g is not None]
-            yield from sorted(found, key=lambda guess: -guess.explained)[:_GUESSES_PER_SCALE]
+def guesses(values: Floats, iterations: int) -> list[LoopGuess]:
+    """The few guesses that explain most, best first, from loops of every size."""
+    periods = [scale * len(values) / iterations for scale in _SCALES]
+    found = [
+        guess
+        for period in periods
+        if MIN_ITERATION_CYCLES <= period <= MAX_ITERATION_CYCLES
+        for guess in _at_period(values, period, iterations)
+        if guess is not None
+    ]
+    chosen: list[LoopGuess] = []
+    for guess in sorted(found, key=lambda guess: -guess.explained):
+        if sum(other.lengths == guess.lengths for other in chosen) < _GUESSES_ALIKE:
+            chosen.append(guess)
+    return chosen[:_GUESSES]
 
 
 def _at_period(values: Floats, period: float, iterations: int) -> Iterator[LoopGuess | None]:
@@ -76,7 +85,9 @@ def _describe(values: Floats, marks: Indices, iterations: int) -> LoopGuess | No
     ordered = sorted(lengths)
     if len(ordered) != 4 or ordered[1] - ordered[0] != ordered[3] - ordered[2]:
         ordered = sorted(lengths[:2])
-    if len(ordered) < 2 or np.isin(gaps, ordered).mean() < _MIN_REGULAR_SHARE:
+    if len(ordered) < 2 or ordered[0] < MIN_ITERATION_CYCLES:
+        return None
+    if np.isin(gaps, ordered).mean() < _MIN_REGULAR_SHARE:
         return None
     explained = 0.0
     for length in ordered:

@@ -1,4 +1,4 @@
-"""Pictures of traces and results. Each draws on `axes`, or on a new figure, and returns the figure."""
+"""Pictures of traces and results. Each draws on `axes`, or on new ones, and returns a figure."""
 
 from collections import Counter
 from collections.abc import Sequence

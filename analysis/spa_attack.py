@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from leaklab.analysis import clock, loop_search, tiling
 from leaklab.analysis.inputs import not_finite
@@ -23,7 +23,7 @@ _FEWEST_CYCLES = BITS * loop_search.MIN_ITERATION_CYCLES
 # Below this, the templates fit no better than ones learned from noise.
 _MIN_SCORE_PER_CYCLE = 0.25
 # A reading in which more bits than this are in doubt is no reading.
-_MAX_DOUBTFUL_BITS = 32
+_MAX_DOUBTFUL_BITS = 16
 # Iterations are cut this many cycles before the optional part, to take in the branch itself.
 _BRANCH_CYCLES = 3
 # In standard deviations of the trace, outside the optional part.
@@ -34,6 +34,8 @@ _MAX_IN_STEP = 0.55
 _MIN_OF_EACH_BIT = 20
 # The baseline is least certain where the loop begins.
 _FIRST_VARIANCE = 0.02
+# Any model with more paths fits a little better, so a later reading must beat this.
+_CLEARLY_BETTER = 1.1
 _REFITS = 3
 
 
@@ -56,6 +58,7 @@ class _Reading:
     edges: Floats
     margins: Floats
     lengths: tuple[int, ...]
+    score: float
 
     def doubtful(self) -> int:
         return int((self.margins < MIN_MARGIN).sum())
@@ -79,16 +82,17 @@ def spa(traces: TraceSet, index: int = 0) -> SpaResult:
         raise not_finite(traces, f"in trace {index:,}")
     aad = traces.columns["aad"][index] if "aad" in traces.columns else None
 
-    best, most_doubtful = None, _MAX_DOUBTFUL_BITS
+    # Chosen by fit and not by sureness, which a long enough search would find by luck.
+    best = None
     for reading in _readings(trace, traces.samples_per_cycle):
-        public = aad is not None and _shows_only_the_input(reading.bits, aad)
-        if reading.doubtful() <= most_doubtful and not public:
-            best, most_doubtful = reading, reading.doubtful() - 1
-            # Searching on to settle one last bit would sooner or later settle it by luck.
-            if reading.doubtful() <= 1:
-                break
+        if aad is not None and _shows_only_the_input(reading.bits, aad):
+            continue
+        if best is None or reading.score > _CLEARLY_BETTER * best.score:
+            best = reading
+        if best.doubtful() <= 1:
+            break
 
-    if best is None:
+    if best is None or best.doubtful() > _MAX_DOUBTFUL_BITS:
         reason = f"The trace has no loop of {BITS} iterations whose lengths show a secret."
         return SpaResult(None, False, reason, traces.simulated)
     *others, last = best.lengths
@@ -145,12 +149,24 @@ def _read(values: Floats, guess: LoopGuess, cycles: clock.Cycles) -> _Reading | 
         if not tiled or tiled.scores.max() < _MIN_SCORE_PER_CYCLE * np.ptp(tiled.edges):
             return None
         edges, paths = tiled.edges, tiled.paths
+        detoured = np.diff(edges) != np.array(lengths)[paths]
+        may_detour = _ends_of_words(detoured)
 
     bits = paths // half
     if not (tiled and templates and _is_branching(values[edges[0] : edges[-1]], bits, templates)):
         return None
     margins = np.abs(tiled.scores[:, half:].max(axis=1) - tiled.scores[:, :half].max(axis=1))
-    return _Reading(bits, cycles.first + edges * cycles.period, margins, lengths)
+    margins[:-1][(detoured != may_detour)[:-1]] = 0  # an outer loop comes round every time
+    return _Reading(
+        bits, cycles.first + edges * cycles.period, margins, lengths, tiled.scores.max()
+    )
+
+
+def _ends_of_words(detoured: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The iterations after which an outer loop comes round, going by most of the detours."""
+    widths = (BITS, 64, 32, 16, 8)
+    choices: list[NDArray[np.bool_]] = [np.arange(BITS) % width == width - 1 for width in widths]
+    return min(choices, key=lambda ends: int((ends != detoured)[:-1].sum()))
 
 
 def _cut_at_branches(edges: Indices, paths: Indices, templates: list[Template]) -> Indices:
@@ -182,7 +198,8 @@ def _for_first_iteration(templates: list[Template]) -> list[Template]:
     relaxed = []
     for short, long in _pairs(templates):
         start, mean, variance = _branch(short, long)[0], long.mean.copy(), long.variance.copy()
-        xor = slice(start, start + len(long.mean) - len(short.mean))
+        xor = np.arange(start, start + len(long.mean) - len(short.mean))
+        xor = xor[variance[xor] > 2 * variance.min()]  # only cycles that handle data are unlike
         mean[xor], variance[xor] = 0.0, 1.0
         relaxed.append(Template(mean, variance))
     shapes = [*templates[: len(relaxed)], *relaxed]

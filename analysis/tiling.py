@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from leaklab.analysis.loop_search import Indices
 from leaklab.analysis.moments import Floats
 
-# An outer loop adds cycles to some iterations. They may be anywhere in it, at this cost.
+# An outer loop adds cycles to some iterations. They come anywhere past its start, at this cost.
 _DETOUR_COST = 6.0
 _MAX_DETOUR = 40
 # Student's distribution, unlike the normal, forgives a cycle with unusual data.
@@ -21,6 +21,7 @@ _FREEDOM = 10
 _LOG_SCALE = lgamma((_FREEDOM + 1) / 2) - lgamma(_FREEDOM / 2) - log(_FREEDOM / 2) / 2
 _MIN_VARIANCE = 0.01
 _MIN_MEMBERS = 4
+_DRIFT_CYCLES = 25
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Tiling:
 def _members(values: Floats, edges: Indices, paths: Indices, path: int, length: int) -> Indices:
     """The cycles of the iterations that took a path and made no detour, one iteration a row."""
     starts = edges[:-1][(paths == path) & (np.diff(edges) == length)]
-    return starts[(starts >= 0) & (starts + length <= len(values)), None] + np.arange(length)
+    inside = starts[(starts >= 0) & (starts + length <= len(values))]
+    return np.add.outer(inside, np.arange(length))
 
 
 def fit_templates(
@@ -71,8 +73,10 @@ def baseline(values: Floats, edges: Indices, paths: Indices, templates: list[Tem
         cycles = _members(values, edges, paths, path, len(template.mean))
         residuals[cycles] = values[cycles] - template.mean
         weights[cycles] = 1 / (template.variance + residuals[cycles] ** 2 / _FREEDOM)
-    known, width = np.flatnonzero(weights), 1.5 * len(templates[0].mean)
-    total, weight = (gaussian_filter1d(x, width)[known] for x in (weights * residuals, weights))
+    known = np.flatnonzero(weights)
+    total, weight = (
+        gaussian_filter1d(x, _DRIFT_CYCLES)[known] for x in (weights * residuals, weights)
+    )
     return np.interp(np.arange(len(values)), known, total / weight)
 
 
@@ -126,9 +130,11 @@ def _options(values: Floats, templates: list[Template]) -> tuple[Indices, Indice
     running = [template.running_scores(values) for template in templates]
     options = [(path, sums.shape[1] - 1, sums[:, -1]) for path, sums in enumerate(running)]
     for path, sums in enumerate(running):
-        length, rest = sums.shape[1] - 1, sums[:, -1:] - sums
+        length = sums.shape[1] - 1
+        # Never at the very start, where it could as well be the previous iteration's.
+        begun, rest = sums[:, length // 3 :], (sums[:, -1:] - sums)[:, length // 3 :]
         for detour in range(1, min(length, _MAX_DETOUR) + 1):
-            split = (sums[:-detour] + rest[detour:]).max(axis=1) - _DETOUR_COST
+            split = (begun[:-detour] + rest[detour:]).max(axis=1) - _DETOUR_COST
             options.append((path, length + detour, np.pad(split, (0, detour))))
     paths, lengths, scores = zip(*options, strict=True)
     return np.array(paths), np.array(lengths), np.array(scores)

@@ -31,7 +31,7 @@ _TIMING_ORDER = 2
 
 @dataclass(frozen=True)
 class ChannelResult:
-    """One channel's verdict, with the test behind it. The numbers are None if nothing was tested."""
+    """One channel's verdict, and the test behind it. The numbers are None if nothing was tested."""
 
     verdict: Verdict
     reason: str

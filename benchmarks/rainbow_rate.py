@@ -1,6 +1,6 @@
 """Rainbow's recording rate on one seal of our ELF. Runs in Rainbow's own environment.
 
-Usage: rainbow_rate.py ELF FUNCTION SECONDS. Prints one JSON object.
+Usage: rainbow_rate.py ELF FUNCTION SECONDS. Waits for a line, then prints one JSON object.
 """
 
 import json
@@ -29,6 +29,7 @@ def main(elf: str, function: str, seconds: float) -> None:
     emulator[MESSAGE] = struct.pack("<9I", KEY, NONCE, 12, AAD, 16, TEXT, 16, TAG, 16)
     random = np.random.default_rng()
 
+    input("ready\n")
     samples = traces = 0
     start = time.perf_counter()
     while time.perf_counter() - start < seconds:

@@ -82,7 +82,7 @@ class Conversation:
 def converse(
     operation: str, values: Mapping[str, Bytes], region: str = "none", mac_blocks: int = 1
 ) -> Conversation:
-    """One seal or open for each row of the columns in `values`, which hold the right answers too."""
+    """One seal or open for each row of the columns in `values`, which hold the answers too."""
     opening = operation == "open"
     conversation = Conversation(len(values["key"]))
     for field in ("key", "nonce", "aad"):

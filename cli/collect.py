@@ -21,7 +21,7 @@ def list_choices(as_json: options.Json = False) -> None:
     from leaklab.ciphers import registry
 
     variants, boards = registry.variants().values(), hardware.boards().values()
-    result = {
+    result: dict[str, list[dict[str, object]]] = {
         "variants": [
             {"name": v.name, "summary": v.summary, "kind": v.kind, "regions": v.regions}
             for v in variants

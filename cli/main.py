@@ -76,7 +76,9 @@ def _explain(error: Exception) -> str:
         return "There is not enough memory. Use fewer jobs, or shorter traces."
     if hasattr(error, "format_message"):  # a usage error, whose class Typer does not export
         context = getattr(error, "ctx", None)
-        return f"{error.format_message()} See `{context.command_path if context else 'leaklab'} --help`."
+        command = context.command_path if context else "leaklab"
+        message = error.format_message()
+        return f"{message}{'' if message.endswith(('.', '?')) else '.'} See `{command} --help`."
     return (
         f"An internal error stopped the command ({type(error).__name__}: {error}). Please report "
         "it, with the output of the same command under LEAKLAB_TRACEBACK=1."

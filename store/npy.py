@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.lib import format as npy_format
 
 from leaklab.errors import LeaklabError
 from leaklab.store.format import Array
@@ -38,12 +37,11 @@ class NpyFile:
 
 
 def open_npy(path: Path) -> NpyFile:
+    npy_format: Any = np.lib.format
     with path.open("rb") as file:
         try:
             old = npy_format.read_magic(file) == (1, 0)
-            read: Any = (
-                npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
-            )
+            read = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
             shape, fortran_order, dtype = read(file)
         except Exception as error:  # NumPy's header parser lets tokenizer errors through
             raise LeaklabError(f"{path} is not a .npy array. Save it with numpy.save.") from error

@@ -31,6 +31,8 @@ class Rows:
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice) and (index.step or 1) < 0:  # Zarr reads forwards only
             index = np.arange(*index.indices(len(self)))
+        if isinstance(index, np.ndarray) and index.dtype == bool and index.shape == self.shape[:1]:
+            index = np.flatnonzero(index)  # Zarr takes a mask only over every axis
         try:
             values = np.asarray(self._array[index])
         except ValueError:

@@ -56,8 +56,17 @@ class Generator:
     def wide(self, _):
         pick, number = self.rng.choice, self.rng.randrange
         (d, n, m), s, byte = self.registers(3), pick(["", "s"]), number(256)
-        constant = pick([byte, byte * 0x10001, byte * 0x1000100, byte * 0x1010101, byte << number(25)])
-        shift = pick([f"lsl #{number(32)}", f"{pick(['lsr', 'asr'])} #{number(1, 33)}", f"ror #{number(1, 32)}", "rrx"])
+        constant = pick(
+            [byte, byte * 0x10001, byte * 0x1000100, byte * 0x1010101, byte << number(25)]
+        )
+        shift = pick(
+            [
+                f"lsl #{number(32)}",
+                f"{pick(['lsr', 'asr'])} #{number(1, 33)}",
+                f"ror #{number(1, 32)}",
+                "rrx",
+            ]
+        )
         operand = pick([f"#{constant}", f"{m}, {shift}", f"{m}, {shift}"])
         three = ["and", "bic", "orr", "orn", "eor", "add", "adc", "sub", "sbc", "rsb"]
         return pick(
@@ -91,7 +100,17 @@ class Generator:
     def multiply(self, _):
         pick = self.rng.choice
         (d, n, m, a), (low, high) = self.registers(4), self.distinct(2)
-        long = ["umull", "smull", "umlal", "smlal", "umaal", "smlald", "smlaldx", "smlsld", "smlsldx"]
+        long = [
+            "umull",
+            "smull",
+            "umlal",
+            "smlal",
+            "umaal",
+            "smlald",
+            "smlaldx",
+            "smlsld",
+            "smlsldx",
+        ]
         return pick(
             [
                 f"{pick(['mul', 'udiv', 'sdiv'])} {d}, {n}, {m}",
@@ -104,6 +123,7 @@ class Generator:
         pick, number = self.rng.choice, self.rng.randrange
         d, n, m, a = self.registers(4)
         half, x, r = pick([*_HALVES, "wb", "wt"]), pick(["", "x"]), pick(["", "r"])
+        adding = [f"smla{half}", f"smlad{x}", f"smlsd{x}", f"smmla{r}", f"smmls{r}", "usada8"]
         shift = pick([f"lsl #{number(32)}", f"asr #{number(1, 32)}"])
         return pick(
             [
@@ -111,10 +131,20 @@ class Generator:
                 f"{pick(_PARALLEL)} {d}, {n}, {m}",
                 f"{pick(['qadd', 'qsub', 'qdadd', 'qdsub', 'sel', 'usad8'])} {d}, {n}, {m}",
                 f"{pick([f'smul{half}', f'smuad{x}', f'smusd{x}', f'smmul{r}'])} {d}, {n}, {m}",
-                f"{pick([f'smla{half}', f'smlad{x}', f'smlsd{x}', f'smmla{r}', f'smmls{r}', 'usada8'])} {d}, {n}, {m}, {a}",
-                pick([f"ssat {d}, #{number(1, 33)}, {n}, {shift}", f"usat {d}, #{number(32)}, {n}, {shift}"]),
+                f"{pick(adding)} {d}, {n}, {m}, {a}",
+                pick(
+                    [
+                        f"ssat {d}, #{number(1, 33)}, {n}, {shift}",
+                        f"usat {d}, #{number(32)}, {n}, {shift}",
+                    ]
+                ),
                 pick([f"ssat16 {d}, #{number(1, 17)}, {n}", f"usat16 {d}, #{number(16)}, {n}"]),
-                pick([f"pkhbt {d}, {n}, {m}, lsl #{number(32)}", f"pkhtb {d}, {n}, {m}, asr #{number(1, 33)}"]),
+                pick(
+                    [
+                        f"pkhbt {d}, {n}, {m}, lsl #{number(32)}",
+                        f"pkhtb {d}, {n}, {m}, asr #{number(1, 33)}",
+                    ]
+                ),
             ]
         )
 
@@ -123,6 +153,7 @@ class Generator:
         single = pick(["ldr", "ldrh", "ldrb", "ldrsh", "ldrsb", "str", "strh", "strb"])
         t, step = self.registers(1, pick([LOW, ANY]))[0], 4 * number(-16, 17)
         listed = ", ".join(f"r{n}" for n in sorted(self.rng.sample(pick([LOW, ANY]), number(2, 6))))
+        base = pick(["r7", "r11"]) + pick(["", "!"])
         indexed = pick([f"[r11, #{step}]", f"[r11, #{step}]!", f"[r11], #{step}"])
         return pick(
             [
@@ -133,7 +164,7 @@ class Generator:
                 f"{pick(['ldr', 'str'])} {t}, [sp, #{4 * number(64)}]",
                 f"{pick(['ldr', 'ldrh', 'ldrsb'])} {t}, [pc, #{-4 * number(4)}]",
                 f"{pick(['ldrd', 'strd'])} {', '.join(self.distinct(2))}, {indexed}",
-                f"{pick(['ldm', 'stm'])}{pick(['ia', 'db'])} {pick(['r7', 'r11'])}{pick(['', '!'])}, {{{listed}}}",
+                f"{pick(['ldm', 'stm'])}{pick(['ia', 'db'])} {base}, {{{listed}}}",
             ]
         )
 
@@ -147,25 +178,30 @@ class Generator:
         pick = self.rng.choice
         (d,), skipped, width = self.registers(1, LOW), self.plain(), pick(["", ".w"])
         cases = f"1: {self.plain()}\n2: {self.plain()}"
+        load_pc, offsets = pick(["pop {pc}", "ldr pc, [sp], #4"]), "(1f - 0b) / 2, (2f - 0b) / 2"
         return pick(
             [
                 f"b{pick([*CONDITIONS, ''])}{width} 1f\n{skipped}\n1:",
                 f"{pick(['cbz', 'cbnz'])} {d}, 1f\n{skipped}\n1:",
                 f"bl 1f\n{skipped}\n1:",
                 f"adr.w {d}, 1f\norr {d}, #1\n{pick(['bx', 'blx', 'mov pc,'])} {d}\n{skipped}\n1:",
-                f"adr.w {d}, 1f\norr {d}, #1\npush {{{d}}}\n{pick(['pop {pc}', 'ldr pc, [sp], #4'])}\n{skipped}\n1:",
-                f"and {d}, #1\ntbb [pc, {d}]\n0: .byte (1f - 0b) / 2, (2f - 0b) / 2\n{cases}",
-                f"and {d}, #1\ntbh [pc, {d}, lsl #1]\n0: .short (1f - 0b) / 2, (2f - 0b) / 2\n{cases}",
+                f"adr.w {d}, 1f\norr {d}, #1\npush {{{d}}}\n{load_pc}\n{skipped}\n1:",
+                f"and {d}, #1\ntbb [pc, {d}]\n0: .byte {offsets}\n{cases}",
+                f"and {d}, #1\ntbh [pc, {d}, lsl #1]\n0: .short {offsets}\n{cases}",
                 f"movs {d}, #3\n1: add r8, r9\nsubs {d}, #1\nbne{width} 1b",
             ]
         )
 
     def stack(self):
         count, pool = self.rng.randrange(1, 6), self.rng.choice([LOW, ANY])
-        pushed, popped = (", ".join(f"r{n}" for n in sorted(self.rng.sample(pool, count))) for _ in "12")
+        pushed, popped = (
+            ", ".join(f"r{n}" for n in sorted(self.rng.sample(pool, count))) for _ in "12"
+        )
         return f"push {{{pushed}}}\nsub sp, #24\n{self.plain()}\nadd sp, #24\npop {{{popped}}}"
 
     def exclusive(self):
         (t, status, value), size = self.distinct(3), self.rng.choice(["", "b", "h"])
-        between = self.rng.choice(["dmb", "clrex", "cpsid i", "cpsie i", f"msr apsr_nzcvq, {value}"])
+        between = self.rng.choice(
+            ["dmb", "clrex", "cpsid i", "cpsie i", f"msr apsr_nzcvq, {value}"]
+        )
         return f"ldrex{size} {t}, [r7]\n{between}\nstrex{size} {status}, {value}, [r7]"

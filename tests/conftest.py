@@ -40,11 +40,12 @@ class Outcome:
 
 @pytest.fixture
 def leaklab(capsys, tmp_path, monkeypatch):
-    """Runs a command line in a scratch folder. Words are split at spaces; paths stay whole."""
+    """Runs a command in a scratch folder. Strings are split at spaces; paths and lists are not."""
     monkeypatch.chdir(tmp_path)
 
     def run(*parts):
-        words = [w for part in parts for w in (part.split() if isinstance(part, str) else [str(part)])]
+        parts = [[str(part)] if isinstance(part, Path) else part for part in parts]
+        words = [w for part in parts for w in (part.split() if isinstance(part, str) else part)]
         status = main.run(words)
         return Outcome(status, *capsys.readouterr())
 

@@ -23,7 +23,9 @@ def row(data):
 
 
 def frame(command, subcommand=0, payload=b""):
-    return simpleserial.encode(command.encode("latin-1") + bytes([subcommand]), row(payload)).tobytes()
+    return simpleserial.encode(
+        command.encode("latin-1") + bytes([subcommand]), row(payload)
+    ).tobytes()
 
 
 def booted(variant, board=BOARD, cycle_limit=CYCLE_LIMIT, **options):
@@ -34,7 +36,9 @@ def booted(variant, board=BOARD, cycle_limit=CYCLE_LIMIT, **options):
 
 
 def make(folder, *arguments):
-    return subprocess.run(["make", "-s", "-j2", "-C", folder, *arguments], capture_output=True, text=True)
+    return subprocess.run(
+        ["make", "-s", "-j2", "-C", folder, *arguments], capture_output=True, text=True
+    )
 
 
 def edited_sources(folder, file=None, old="", new=""):
@@ -51,15 +55,18 @@ def edited_sources(folder, file=None, old="", new=""):
 def assemble(source, folder, board=BOARD, **options):
     """A machine with Thumb code that starts at `main`, after a vector table."""
     top = board.ram_start + board.ram_bytes
-    prelude = f".syntax unified\n.thumb\n.balign 4\n.word {top}, main\n.global main\n.type main, %function\nmain:\n"
+    prelude = f".syntax unified\n.thumb\n.balign 4\n.word {top}, main\n"
+    prelude += ".global main\n.type main, %function\nmain:\n"
     (folder / "test.s").write_text(f"{prelude}{source}\n.size main, . - main\n")
     link = ["-nostdlib", f"-Wl,-Ttext={board.flash_start:#x},-e,main", "-o", "test.elf"]
-    subprocess.run(["arm-none-eabi-gcc", "-mcpu=cortex-m4", "test.s", *link], cwd=folder, check=True)
+    subprocess.run(
+        ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "test.s", *link], cwd=folder, check=True
+    )
     return Machine(read_elf(folder / "test.elf", board), board, **options)
 
 
-def raw_machine(code, board=BOARD):
-    return Machine(Program(bytes(code)), board)
+def raw_machine(code, board=BOARD, **options):
+    return Machine(Program(bytes(code)), board, **options)
 
 
 def imported(folder, samples, **columns):

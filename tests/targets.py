@@ -60,7 +60,9 @@ class Target:
             if refused:
                 talk.read("text", np.zeros((len(alike), 1), np.uint8))
                 statuses = simpleserial.encode(b"e", np.array([[0x13], [0x10]], np.uint8))
-                expected = np.hstack([expected[:, :-6], np.tile(statuses.reshape(-1), (len(alike), 1))])
+                expected = np.hstack(
+                    [expected[:, :-6], np.tile(statuses.reshape(-1), (len(alike), 1))]
+                )
             requests.append(talk.requests().tobytes())
             replies.append(expected.tobytes())
         assert self.exchange(b"".join(requests)) == b"".join(replies)

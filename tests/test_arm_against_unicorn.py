@@ -10,8 +10,25 @@ from unicorn import UC_ARCH_ARM, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
 
 RETURN = 0x9FFF_FFFE  # where the simulator's calls return to
 APSR_BITS = 0xF80F_0000
-CORE_REGISTERS = [*(getattr(arm_const, f"UC_ARM_REG_R{n}") for n in range(13)), arm_const.UC_ARM_REG_SP, arm_const.UC_ARM_REG_LR]
-EDGE_VALUES = [0, 1, 31, 32, 33, 0x80, 0x7FFF, 0x8000, 0x7FFF_FFFF, 0x8000_0000, 0x8000_8000, 0xFFFF_FFFF]
+CORE_REGISTERS = [
+    *(getattr(arm_const, f"UC_ARM_REG_R{n}") for n in range(13)),
+    arm_const.UC_ARM_REG_SP,
+    arm_const.UC_ARM_REG_LR,
+]
+EDGE_VALUES = [
+    0,
+    1,
+    31,
+    32,
+    33,
+    0x80,
+    0x7FFF,
+    0x8000,
+    0x7FFF_FFFF,
+    0x8000_0000,
+    0x8000_8000,
+    0xFFFF_FFFF,
+]
 
 
 def compare(machine, address):
@@ -33,7 +50,9 @@ def compare(machine, address):
     *registers, _, status = engine.registers()
     assert registers == [unicorn.reg_read(name) for name in CORE_REGISTERS]
     assert status == unicorn.reg_read(arm_const.UC_ARM_REG_XPSR) & APSR_BITS
-    assert engine.read(BOARD.ram_start, BOARD.ram_bytes) == unicorn.mem_read(BOARD.ram_start, BOARD.ram_bytes)
+    assert engine.read(BOARD.ram_start, BOARD.ram_bytes) == unicorn.mem_read(
+        BOARD.ram_start, BOARD.ram_bytes
+    )
 
 
 def check_random_programs(seed, count, folder):
@@ -41,14 +60,19 @@ def check_random_programs(seed, count, folder):
     leave = f"movw r6, #{RETURN & 0xFFFF | 1}\nmovt r6, #{RETURN >> 16}\nbx r6"
     # Short programs keep the edge values alive; long ones test what follows what.
     programs = [Generator(rng).program(rng.choice([1, 2, 4, 30])) for _ in range(count)]
-    source = [f".type p{n}, %function\n.skip 16\np{n}:\n{code}\n{leave}" for n, code in enumerate(programs)]
+    source = [
+        f".type p{n}, %function\n.skip 16\np{n}:\n{code}\n{leave}"
+        for n, code in enumerate(programs)
+    ]
     fresh = assemble("\n".join(source), folder)
     fresh.engine.write(BOARD.ram_start, rng.randbytes(BOARD.ram_bytes))
     for number, code in enumerate(programs):
         machine = fresh.snapshot()
         registers = [rng.choice([rng.getrandbits(32), rng.choice(EDGE_VALUES)]) for _ in range(17)]
         registers[6] = rng.randrange(70)
-        registers[7], registers[11], registers[13] = (BOARD.ram_start + 0x2800 * n for n in (1, 2, 3))
+        registers[7], registers[11], registers[13] = (
+            BOARD.ram_start + 0x2800 * n for n in (1, 2, 3)
+        )
         machine.engine.set_registers(registers)
         try:
             compare(machine, fresh.program.symbols[f"p{number}"].start)

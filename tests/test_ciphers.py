@@ -31,7 +31,14 @@ def random_case(variant, rng, text_length, aad_length):
     key, nonce, aad, text = (rng.randbytes(size) for size in sizes)
     sealed = REFERENCES[cipher.algorithm](key)(nonce, text, aad)
     ciphertext, tag = sealed[:text_length], sealed[text_length:]
-    return {"key": key, "nonce": nonce, "aad": aad, "plaintext": text, "ciphertext": ciphertext, "tag": tag}
+    return {
+        "key": key,
+        "nonce": nonce,
+        "aad": aad,
+        "plaintext": text,
+        "ciphertext": ciphertext,
+        "tag": tag,
+    }
 
 
 @pytest.mark.parametrize("variant", GCM)
@@ -45,7 +52,9 @@ def test_every_nist_gcm_vector(target, variant):
 
 def test_chacha20_poly1305_vectors(target):
     cases = vectors.chacha20_poly1305()
-    assert any(case["tag"].hex() == "1ae10b594f09e26a7e902ecbd0600691" for case in cases)  # RFC 8439
+    assert any(
+        case["tag"].hex() == "1ae10b594f09e26a7e902ecbd0600691" for case in cases
+    )  # RFC 8439
     assert any(case["tag"].hex() == "eead9d67890cbb22392336fea1851f38" for case in cases)
     whole_tags = [case for case in cases if len(case["tag"]) == 16]
     target("chacha20-poly1305").check("open", whole_tags)
@@ -83,7 +92,9 @@ def test_any_changed_bit_is_refused_and_releases_nothing(target, variant):
 def test_every_optimisation_level_is_right(variant, opt):
     rng = random.Random(3)
     lengths = [(16, 0)] * 4 if variant == "aes-sbox" else [(0, 0), (33, 7), (2048, 2048)]
-    Target.simulated(variant, opt=opt).check("seal", [random_case(variant, rng, *p) for p in lengths])
+    Target.simulated(variant, opt=opt).check(
+        "seal", [random_case(variant, rng, *p) for p in lengths]
+    )
 
 
 @pytest.mark.parametrize("variant", AEADS)
@@ -149,7 +160,9 @@ def test_poly1305_carry_vectors_of_the_rfc(poly1305):
         assert poly1305(key, message) == tag
 
 
-EXTREME_BLOCKS = st.lists(st.sampled_from([0, 1, 2, 0xFB, 0xFF, 0xFF, 0xFF]), min_size=16, max_size=16).map(bytes)
+EXTREME_BLOCKS = st.lists(
+    st.sampled_from([0, 1, 2, 0xFB, 0xFF, 0xFF, 0xFF]), min_size=16, max_size=16
+).map(bytes)
 
 
 @given(r=EXTREME_BLOCKS, s=EXTREME_BLOCKS, blocks=st.lists(EXTREME_BLOCKS, max_size=5))

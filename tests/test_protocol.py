@@ -86,7 +86,9 @@ def test_identity_and_built_in_commands(target):
     assert target.ask(frame("v")) == VERSION_REPLY
     assert target.ask(frame("w")) == [("r", b"vwilxg"), OK]
     (_, identity), _ = target.ask(frame("i"))
-    assert identity.startswith(bytes([protocol.VERSION]) + (2048).to_bytes(2, "little") + b"gcm-ctp ")
+    assert identity.startswith(
+        bytes([protocol.VERSION]) + (2048).to_bytes(2, "little") + b"gcm-ctp "
+    )
 
 
 def load(field, offset, data):
@@ -133,7 +135,9 @@ def test_garbage_and_random_commands_never_stop_it(target):
     rng = random.Random(5)
     pieces = [READY]
     for _ in range(3000):
-        payload = bytes(rng.choice([0, 0, 0, 1, 3, 16, 255]) for _ in range(rng.choice([0, 2, 3, 14, 18, 249])))
+        payload = bytes(
+            rng.choice([0, 0, 0, 1, 3, 16, 255]) for _ in range(rng.choice([0, 2, 3, 14, 18, 249]))
+        )
         valid = frame(rng.choice("vwilllxxg"), rng.randrange(6), payload)
         pieces.append(rng.choice([valid, valid, rng.randbytes(rng.randrange(300)) + b"\0"]))
     sent = b"".join(pieces) + frame("v")

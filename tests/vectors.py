@@ -42,7 +42,14 @@ def chacha20_poly1305():
     """OpenSSL's and BoringSSL's files, which include both of RFC 8439's vectors."""
     return [
         *(
-            _case(r["key"], r["iv"], r["aad"], None if "result" in r else r["plaintext"], r["ciphertext"], r["tag"])
+            _case(
+                r["key"],
+                r["iv"],
+                r["aad"],
+                None if "result" in r else r["plaintext"],
+                r["ciphertext"],
+                r["tag"],
+            )
             for r in _records("ciphers/ChaCha20Poly1305/openssl.txt")
         ),
         *(

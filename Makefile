@@ -1,0 +1,87 @@
+# Each target sets up what it needs. `make demo` is the place to start.
+
+VENV := .venv
+BIN := $(VENV)/bin
+# Where scripts/install-tools.sh puts Rust if it has to install it.
+export PATH := $(PATH):$(HOME)/.cargo/bin
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+CARGO_OPTIONS := --locked --manifest-path simulator/Cargo.toml
+ENGINE_SOURCES := $(shell find simulator -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)
+C_SOURCES := $(shell find firmware tests -name build -prune -o -name '*.[ch]' -print)
+PACKAGES := $(patsubst %/__init__.py,-p leaklab.%,$(wildcard */__init__.py))
+
+.PHONY: demo setup test lint format acceptance benchmarks lab lock clean tools
+.NOTPARALLEL:
+
+demo: setup
+	$(BIN)/leaklab demo
+
+setup: $(VENV)/leaklab.stamp
+
+test: setup
+	cargo test --quiet --release $(CARGO_OPTIONS) --package leaklab-engine
+	$(BIN)/pytest
+
+lint: setup
+	@scripts/install-tools.sh lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	@# The checkout is the package, but these two tools need a folder that has its name.
+	@mkdir -p build/source && ln -sfn ../.. build/source/leaklab
+	MYPYPATH=build/source $(BIN)/mypy $(PACKAGES)
+	MYPYPATH=build/source $(BIN)/mypy benchmarks/*.py
+	PYTHONPATH=build/source $(BIN)/lint-imports --no-cache --no-logo
+	cargo fmt --all --check --manifest-path simulator/Cargo.toml
+	cargo clippy --quiet --all-targets $(CARGO_OPTIONS) -- --deny warnings
+	@echo clang-format
+	@clang-format --dry-run --Werror $(C_SOURCES)
+	$(MAKE) --silent -C firmware BUILD=build/lint EXTRA_CFLAGS=-Werror EXTRA_LDFLAGS=-Wl,--fatal-warnings
+	$(MAKE) --silent -C firmware BUILD=build/lint-host BOARD=host EXTRA_CFLAGS=-Werror
+
+format: setup
+	@scripts/install-tools.sh lint
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	cargo fmt --all --manifest-path simulator/Cargo.toml
+	@echo clang-format
+	@clang-format -i $(C_SOURCES)
+
+# The runs that are too long or too large for CI.
+acceptance: setup
+	$(BIN)/pytest -m acceptance -s
+	$(MAKE) benchmarks
+
+benchmarks: setup .tools/rainbow/installed.stamp
+	$(BIN)/pip install --quiet --no-deps --requirement benchmarks/requirements.txt
+	$(BIN)/python benchmarks/run.py
+
+lab: setup
+	$(BIN)/jupyter lab notebooks
+
+# Pins today's versions of everything that pyproject.toml asks for.
+lock: tools
+	scripts/lock.sh
+
+clean:
+	rm -rf $(VENV) .tools build dist *.egg-info firmware/build simulator/target simulator/_engine*.so
+
+tools:
+	@scripts/install-tools.sh
+
+$(VENV)/requirements.stamp: requirements.txt | tools
+	@scripts/make-venv.sh $(VENV)
+	@echo "Installing the pinned Python packages into $(VENV)"
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.txt
+	@touch $@
+
+$(VENV)/leaklab.stamp: $(VENV)/requirements.stamp pyproject.toml $(ENGINE_SOURCES) | tools
+	@echo "Building the simulator and installing leaklab into $(VENV)"
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+# Rainbow needs versions that clash with ours.
+.tools/rainbow/installed.stamp: benchmarks/requirements-rainbow.txt
+	@scripts/make-venv.sh $(@D)
+	@echo "Installing Rainbow into $(@D)"
+	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@

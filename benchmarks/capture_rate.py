@@ -1,0 +1,26 @@
+"""Our recording rate over a whole capture: boot, inputs, simulation, checks and the store.
+
+Usage: capture_rate.py VARIANT REGION TRACES JOBS. Waits for a line, then prints one JSON object.
+"""
+
+import json
+import sys
+import tempfile
+import time
+
+from leaklab.capture import Experiment, record
+
+
+def main(variant: str, region: str, count: int, jobs: int) -> None:
+    experiment = Experiment(variant, region=region, inputs="random-key")
+    with tempfile.TemporaryDirectory() as scratch:
+        record(experiment, f"{scratch}/warm-up", 1)  # imports, and the firmware's build
+        input("ready\n")
+        start = time.perf_counter()
+        traces = record(experiment, f"{scratch}/set", count, jobs=jobs)
+        elapsed = time.perf_counter() - start
+    print(json.dumps({"samples": count * traces.width / elapsed, "traces": count / elapsed}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))

@@ -1,0 +1,233 @@
+"""Measures each speed and memory goal beside its baseline, in one run. See docs/performance.md.
+
+Usage: run.py [capture] [threads] [tvla] [memory] [start]. Exits with 1 if a goal is missed.
+"""
+
+import os
+import sys
+
+# One thread for each side, set before either library starts its pool.
+os.environ["SCALIB_NUM_THREADS"] = "1"
+
+import json
+import platform
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaklab import firmware
+from leaklab.analysis import WelchTest
+
+HERE = Path(__file__).parent
+RAINBOW = HERE.parent / ".tools/rainbow/bin/python"
+LEAKLAB = Path(sys.executable).with_name("leaklab")
+ROUNDS = 5
+CORES = sorted(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    detail: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def met(self) -> bool:
+        return (self.at_least or -np.inf) <= self.value <= (self.at_most or np.inf)
+
+    def __str__(self) -> str:
+        limit = (
+            f">= {self.at_least:g}"
+            if self.at_least
+            else f"<= {self.at_most:g}"
+            if self.at_most
+            else ""
+        )
+        goal = f"{'met' if self.met() else 'MISSED'} ({limit})" if limit else "no goal"
+        return f"{self.name:<48}{self.value:>9,.2f}  {goal:<15}{self.detail}"
+
+
+def start(command: list[object], cores: list[int]) -> subprocess.Popen[str]:
+    pinned = ["taskset", "-c", ",".join(map(str, cores)), *map(str, command)]
+    return subprocess.Popen(pinned, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def rates(*processes: subprocess.Popen[str]) -> dict[str, float]:
+    """Lets workers go together once each has warmed up, and adds up the rates that they print."""
+    for process in processes:
+        assert process.stdout and process.stdout.readline() == "ready\n"
+    for process in processes:
+        assert process.stdin
+        print(file=process.stdin, flush=True)
+    results = [json.loads(process.communicate()[0]) for process in processes]
+    return {name: sum(result[name] for result in results) for name in ("samples", "traces")}
+
+
+def ours(
+    variant: str, region: str, traces: int, jobs: int, cores: list[int]
+) -> subprocess.Popen[str]:
+    return start([sys.executable, HERE / "capture_rate.py", variant, region, traces, jobs], cores)
+
+
+def capture() -> Iterator[Figure]:
+    for variant, region, function, goal in [
+        ("gcm-nct", "all", "cipher_seal", 500),
+        ("gcm-ctp", "all", "cipher_seal", 500),
+        ("chacha20-poly1305", "all", "cipher_seal", 500),
+        ("gcm-nct", "mac", "ghash_multiply", 500),
+        ("gcm-ctp", "mac", "ghash_multiply", 500),
+    ]:
+        command: list[object] = [
+            RAINBOW,
+            HERE / "rainbow_rate.py",
+            firmware.build(variant).elf,
+            function,
+            2,
+        ]
+        pairs = [
+            (rates(ours(variant, region, 20_000, 1, CORES[:1])), rates(start(command, CORES[:1])))
+            for _ in range(ROUNDS)
+        ]
+        pairs.sort(key=lambda pair: pair[0]["samples"] / pair[1]["samples"])
+        mine, theirs = pairs[ROUNDS // 2]
+        detail = (
+            f"{mine['samples'] / 1e6:.1f} M samples/s and {mine['traces']:,.0f} traces/s, "
+            f"against {theirs['samples']:,.0f} and {theirs['traces']:.1f}"
+        )
+        yield Figure(
+            f"capture / Rainbow: {variant}, {region}",
+            mine["samples"] / theirs["samples"],
+            detail,
+            goal,
+        )
+
+
+def threads() -> Iterator[Figure]:
+    two, ratios, speeds = CORES[:2], [], []
+    for _ in range(2 * ROUNDS - 1):
+        threaded = rates(ours("gcm-ctp", "all", 60_000, 2, two))["traces"]
+        apart = rates(*(ours("gcm-ctp", "all", 30_000, 1, two) for _ in range(2)))["traces"]
+        ratios.append(threaded / apart)
+        speeds.append(threaded)
+    spread = f"rounds from {min(ratios):.2f} to {max(ratios):.2f}"
+    detail = f"{statistics.median(speeds):,.0f} traces/s; {spread}"
+    yield Figure("two threads / two processes", statistics.median(ratios), detail, 0.9)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    before = time.perf_counter()
+    work()
+    return time.perf_counter() - before
+
+
+def tvla_at(count: int, width: int) -> Figure:
+    from scalib.metrics import Ttest
+
+    random = np.random.default_rng(0)
+    samples = random.integers(-512, 512, (count, width), np.int16)
+    groups = random.integers(0, 2, count, np.uint16)
+
+    def mine() -> NDArray[np.float64]:
+        test = WelchTest(width)
+        test.update(samples, groups)
+        return test.t()
+
+    def theirs() -> NDArray[np.float64]:
+        test = Ttest(d=1)
+        test.fit_u(samples, groups)
+        return np.asarray(test.get_ttest()[0])
+
+    assert np.allclose(mine(), theirs(), rtol=1e-3)
+    times = [(seconds(mine), seconds(theirs)) for _ in range(2 * ROUNDS - 1)]
+    fast, slow = (samples.size / statistics.median(side) / 1e9 for side in zip(*times, strict=True))
+    detail = f"{fast:.2f} against {slow:.2f} G samples/s"
+    return Figure(f"TVLA / SCALib: {count:,} x {width:,}", fast / slow, detail, 2)
+
+
+def tvla() -> Iterator[Figure]:
+    yield tvla_at(100_000, 2_500)
+    yield tvla_at(10_000, 24_400)
+
+
+def peak_megabytes(*arguments: object) -> float:
+    # GNU time is not always there, and a child of this large process would inherit its peak.
+    probe = (
+        "import resource, subprocess, sys; "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return (
+        int(subprocess.check_output([sys.executable, "-c", probe, LEAKLAB, *map(str, arguments)]))
+        / 1024
+    )
+
+
+def memory() -> Iterator[Figure]:
+    peaks = []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "set")
+        for traces in (2_000, 100_000, 1_000_000):  # the first only fills the caches
+            plan = ["--region", "mac", "--inputs", "fixed-vs-random-key"]
+            captured = peak_megabytes("capture", "gcm-nct", "-o", folder, "-n", traces, *plan)
+            peaks.append((captured, peak_megabytes("tvla", folder, "--expect", "leak")))
+            shutil.rmtree(folder)
+    for name, small, large in zip(("capture", "tvla"), *peaks[1:], strict=True):
+        yield Figure(
+            f"{name} memory: 1,000,000 / 100,000 traces",
+            large / small,
+            f"{large:.0f} against {small:.0f} MB",
+            at_most=1.2,
+        )
+        yield Figure(f"{name} memory: 1,000,000 traces, GB", large / 1024, "", at_most=1)
+
+
+def start_up() -> Iterator[Figure]:
+    def run(*arguments: object) -> float:
+        return seconds(
+            lambda: subprocess.run([LEAKLAB, *map(str, arguments)], check=True, capture_output=True)
+        )
+
+    yield Figure(
+        "leaklab --help, seconds",
+        statistics.median(run("--help") for _ in range(ROUNDS)),
+        "",
+        at_most=0.5,
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(LEAKLAB_CACHE=f"{scratch}/firmware", NUMBA_CACHE_DIR=f"{scratch}/numba")
+        yield Figure(
+            "leaklab demo, seconds",
+            run("demo", "-o", f"{scratch}/demo"),
+            "with nothing cached",
+            at_most=60,
+        )
+
+
+def main() -> int:
+    parts = {
+        "capture": capture,
+        "threads": threads,
+        "tvla": tvla,
+        "memory": memory,
+        "start": start_up,
+    }
+    print(f"Simulated traces, on {len(CORES)} {platform.machine()} cores")
+    missed = False
+    for name in sys.argv[1:] or parts:
+        for figure in parts[name]():
+            print(figure, flush=True)
+            missed |= not figure.met()
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,55 @@
+#!/bin/sh
+# Installs the compilers that are missing, saying which. With `lint`, the linters too.
+set -eu
+cd "$(dirname "$0")"
+. ./system.sh
+
+rust_needed=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' ../simulator/Cargo.toml)
+
+is_new_enough() {
+    [ -n "$1" ] && [ "$(printf '%s\n' "$rust_needed" "$1" | sort -V | sed 1q)" = "$rust_needed" ]
+}
+
+has_rust() {
+    is_new_enough "$(cargo --version 2>/dev/null | cut -d' ' -f2)"
+}
+
+install_rust() {
+    what="Rust $rust_needed or later (https://rustup.rs)"
+    has apt-get || has rustup || fail "Please install $what, then run make again."
+    if ! has rustup; then
+        apt_update
+        # Debian 12's own Rust is too old, but it has a newer one under another name.
+        for suffix in "" -web; do
+            if is_new_enough "$(apt_version "rustc$suffix")"; then
+                apt_install Rust "cargo$suffix" "rustc$suffix"
+                return
+            fi
+        done
+        has curl || apt_install curl curl ca-certificates
+        echo "Installing rustup into ~/.cargo"
+        curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs |
+            sh -s -- -y --no-modify-path --default-toolchain none
+    fi
+    echo "Installing stable Rust with rustup"
+    rustup toolchain install stable
+    has_rust || fail "Please make $what the default: rustup default stable"
+}
+
+has cc || apt_install "a C compiler" build-essential
+has arm-none-eabi-gcc || apt_install "the ARM cross compiler, arm-none-eabi-gcc" gcc-arm-none-eabi
+has_rust || install_rust
+
+if [ "${1:-}" = lint ]; then
+    has clang-format || apt_install clang-format clang-format
+    if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
+        if has rustup; then
+            echo "Installing clippy and rustfmt with rustup"
+            rustup component add clippy rustfmt
+        elif dpkg -s rustc-web >/dev/null 2>&1; then
+            apt_install "clippy and rustfmt" rust-web-clippy rustfmt-web
+        else
+            apt_install "clippy and rustfmt" rust-clippy rustfmt
+        fi
+    fi
+fi

@@ -1,0 +1,61 @@
+"""The demo and its report."""
+
+import base64
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from leaklab import store
+from leaklab.evaluate import demo, demo_report, demo_summary
+
+
+def test_the_headline_result_as_json(leaklab):
+    outcome = leaklab("demo --seed 1 --json")
+    assert outcome.status == 0
+    results = {result["variant"]: result for result in outcome.json["results"]}
+    for name, result in results.items():
+        leaky = name == "gcm-nct"
+        assert (
+            result["timing"]["verdict"]
+            == result["flow"]["verdict"]
+            == ("leak" if leaky else "pass")
+        )
+        assert result["spa"]["confident"] is leaky
+        assert result["power"]["verdict"] == "leak"
+        assert result["bytes_per_second"] * result["cycles_per_byte"] == pytest.approx(7_372_800)
+    assert len(results) == 4
+    assert results["gcm-nct"]["spa"]["bits_right"] == 128
+    assert results["gcm-ctp"]["cycles_per_byte"] < results["gcm-ct"]["cycles_per_byte"]
+    assert len(store.load("traces/demo/gcm-nct-tvla")) == demo.TVLA_TRACES
+
+    page = Path(outcome.json["report"]).read_text()
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(sources) == 4
+    assert all(
+        base64.b64decode(s.removeprefix("data:image/png;base64,"))[:4] == b"\x89PNG"
+        for s in sources
+    )
+    assert page.count(results["gcm-nct"]["spa"]["secret"]) == 2
+    assert "Every figure here is simulated" in page
+
+    assert demo.unused_folder() == Path("traces/demo-2")
+    again = leaklab("demo -o traces/demo")
+    assert (again.status, "--overwrite" in again.err) == (2, True)
+
+
+def test_the_words_follow_the_results(leaklab, monkeypatch):
+    monkeypatch.setattr(demo, "FLOW_KEYS", 20)
+    monkeypatch.setattr(demo, "TVLA_TRACES", 100)
+    shown = " ".join(leaklab("demo -o first --seed 2").out.split())
+    assert "gcm-ctp ran the same instructions" in shown
+    assert "gcm-ctp inconclusive pass no pattern leak" in shown
+
+    real = demo.run(Path("second"), "cwlite-arm", seed=2, overwrite=False, starting=print)
+    nct, ctp = real.findings["gcm-nct"], real.findings["gcm-ctp"]
+    swapped = replace(real, findings=real.findings | {"gcm-nct": ctp, "gcm-ctp": nct})
+    gives_away, protects, _ = (text for _, text in demo_summary.conclusions(swapped))
+    assert "found nothing" in gives_away
+    assert "21 different sequences" in protects
+    assert "<code>nothing</code>" in demo_report.write(swapped).read_text()

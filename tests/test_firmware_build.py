@@ -1,0 +1,64 @@
+"""The firmware Makefile alone, and the cache that Python keeps of it."""
+
+import shutil
+
+import pytest
+from helpers import BOARD, edited_sources, make
+
+from leaklab import firmware
+from leaklab.ciphers import registry
+from leaklab.errors import LeaklabError
+from leaklab.firmware import builder
+from leaklab.simulator.program import read_elf
+
+
+def hex_contents(path):
+    records = (bytes.fromhex(line[1:]) for line in path.read_text().split())
+    return b"".join(record[4:-1] for record in records if record[3] == 0)
+
+
+def test_make_alone_builds_what_python_builds(tmp_path):
+    folder = edited_sources(tmp_path) / "firmware"
+    result = make(folder)
+    assert (result.returncode, result.stderr) == (0, "")
+    for variant in registry.variants():
+        alone = folder / "build/cwlite-arm-O2" / variant
+        assert (
+            hex_contents(alone.with_suffix(".hex"))
+            == read_elf(alone.with_suffix(".elf"), BOARD).flash
+        )
+        assert alone.with_suffix(".hex").read_bytes() == firmware.build(variant).hex.read_bytes()
+
+
+def test_an_edit_gives_a_new_image_and_no_edit_the_cached_one(tmp_path, monkeypatch):
+    first = firmware.build("gcm-nct")
+    written = first.elf.stat().st_mtime_ns
+    monkeypatch.setenv("MAKEFLAGS", "EXTRA_CFLAGS=-O0")
+    assert firmware.build("gcm-nct") == first
+    assert first.elf.stat().st_mtime_ns == written
+    edited = edited_sources(tmp_path, "firmware/crypto/ghash_nct.c", "KEEP_BRANCH();", "")
+    monkeypatch.setattr(builder, "_PACKAGE", edited)
+    assert firmware.build("gcm-nct").sha256 != first.sha256
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "complaint"),
+    [
+        ("firmware/crypto/gcm.c", "struct gcm gcm;", "struct gcm gcm", r"gcm\.c:\d+"),
+        ("hardware/boards/cwlite-arm.toml", "262144", "4096", "FLASH"),
+        ("hardware/boards/cwlite-arm.toml", "40960", "5000", "under 1 KB"),
+        ("ciphers/variants.toml", '"ghash_ct"', '"ghash_lost"', "no ghash_lost.c"),
+    ],
+)
+def test_a_failed_build_says_why(file, old, new, complaint, tmp_path, monkeypatch):
+    monkeypatch.setattr(builder, "_PACKAGE", edited_sources(tmp_path, file, old, new))
+    with pytest.raises(LeaklabError, match=complaint):
+        firmware.build("gcm-ct")
+
+
+def test_a_missing_compiler_gets_the_command_that_installs_it(tmp_path, monkeypatch):
+    for tool in ("make", "awk", "sed"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(LeaklabError, match="sudo apt-get install gcc-arm-none-eabi"):
+        firmware.build("gcm-ct")
