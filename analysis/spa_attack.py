@@ -34,6 +34,8 @@ _MAX_IN_STEP = 0.55
 _MIN_OF_EACH_BIT = 20
 # The baseline is least certain where the loop begins.
 _FIRST_VARIANCE = 0.02
+# A cycle that varies less handles no data. In a noisy trace there is no telling which those are.
+_DATA_FREE_VARIANCE = 0.03
 # Any model with more paths fits a little better, so a later reading must beat this.
 _CLEARLY_BETTER = 1.1
 _REFITS = 3
@@ -199,7 +201,7 @@ def _for_first_iteration(templates: list[Template]) -> list[Template]:
     for short, long in _pairs(templates):
         start, mean, variance = _branch(short, long)[0], long.mean.copy(), long.variance.copy()
         xor = np.arange(start, start + len(long.mean) - len(short.mean))
-        xor = xor[variance[xor] > 2 * variance.min()]  # only cycles that handle data are unlike
+        xor = xor[variance[xor] > min(2 * variance.min(), _DATA_FREE_VARIANCE)]
         mean[xor], variance[xor] = 0.0, 1.0
         relaxed.append(Template(mean, variance))
     shapes = [*templates[: len(relaxed)], *relaxed]
