@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
+import numpy as np
 import zarr
 from zarr.abc.store import ByteRequest
-from zarr.codecs import Crc32cCodec
+from zarr.codecs import BytesCodec, Crc32cCodec
 from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import LocalStore
 
@@ -28,16 +30,36 @@ class _StrictStore(LocalStore):
         return content
 
 
-def create(folder: Path, rows: int, chunk_rows: int, example: Array) -> "zarr.Array[Any]":
-    """Uncompressed: noise hardly compresses, and trying would halve the speed of a capture."""
-    return zarr.create_array(
-        LocalStore(folder),
-        shape=(rows, *example.shape[1:]),
-        chunks=(chunk_rows, *example.shape[1:]),
-        dtype=example.dtype,
-        compressors=Crc32cCodec(),
-        config={"write_empty_chunks": True},
-    )
+class ChunkWriter:
+    """Zarr makes the array, and reads it. Chunks are written directly, because going through Zarr
+    copies each twice while holding the GIL.
+
+    They are uncompressed: noise hardly compresses, and trying would halve the speed of a capture.
+    """
+
+    def __init__(self, folder: Path, rows: int, chunk_rows: int, example: Array) -> None:
+        self._folder, self._chunk_shape = folder, (chunk_rows, *example.shape[1:])
+        self._dtype = example.dtype.newbyteorder("<")
+        zarr.create_array(
+            LocalStore(folder),
+            shape=(rows, *example.shape[1:]),
+            chunks=self._chunk_shape,
+            dtype=example.dtype,
+            serializer=BytesCodec(endian="little"),
+            compressors=Crc32cCodec(),
+            chunk_key_encoding={"name": "default", "separator": "/"},
+            zarr_format=3,
+        )
+
+    def write(self, number: int, rows: Array) -> None:
+        if len(rows) < self._chunk_shape[0]:  # the last chunk is as large as the others
+            rows = np.concatenate([rows, np.zeros(self._chunk_shape, rows.dtype)[len(rows) :]])
+        content = np.ascontiguousarray(rows, self._dtype).reshape(self._chunk_shape)
+        path = self._folder.joinpath("c", str(number), *["0"] * (content.ndim - 1))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            file.write(content.data)
+            file.write(google_crc32c.value(content.view(np.uint8).ravel()).to_bytes(4, "little"))
 
 
 def open_rows(folder: Path, rows: int) -> "zarr.Array[Any]":

@@ -86,7 +86,7 @@ class Writer:
         except FileExistsError:
             raise LeaklabError(f"Something else is writing to {self._path}.") from None
         self._arrays = {
-            name: chunks.create(self._folder / name, self._traces, self._chunk_rows, example)
+            name: chunks.ChunkWriter(self._folder / name, self._traces, self._chunk_rows, example)
             for name, example in self._examples.items()
         }
         self.commit(0)
@@ -117,9 +117,9 @@ class Writer:
 
     def write(self, start: int, arrays: Mapping[str, Array]) -> None:
         """Threads may write different chunks at once."""
-        rows = self.rows_from(start)
         for name, array in self._arrays.items():
-            array[rows.start : rows.stop] = arrays[name]
+            assert len(arrays[name]) == len(self.rows_from(start))
+            array.write(start // self._chunk_rows, arrays[name])
 
     def commit(self, traces: int, **origin: Any) -> None:
         """Makes the first `traces` rows part of the set, and adds to the record of its origin."""

@@ -26,7 +26,7 @@ pub fn decode(code: u32, pc: u32) -> Option<Instruction> {
         0b00110 => with_imm8(Op::Add).setting(OUTSIDE_IT),
         0b00111 => with_imm8(Op::Sub).setting(OUTSIDE_IT),
         0b01000 if !bit(code, 10) => data_processing(bits(code, 9, 6), low(0), low(3)),
-        0b01000 => high_registers(code),
+        0b01000 => high_registers(code, pc),
         0b01001 => {
             Instruction::new(Op::Ldr, low(8), ZERO, immediate((pc & !3).wrapping_add(imm8 * 4)))
         }
@@ -88,11 +88,12 @@ fn data_processing(opcode: u32, d: Register, m: Register) -> Instruction {
     }
 }
 
-fn high_registers(code: u32) -> Instruction {
+fn high_registers(code: u32, pc: u32) -> Instruction {
     let d = (bits(code, 7, 7) << 3 | bits(code, 2, 0)) as Register;
-    let operand = Operand::register(bits(code, 6, 3) as Register);
+    let m = bits(code, 6, 3) as Register;
+    let operand = if m == PC { Operand::immediate(pc) } else { Operand::register(m) };
     match (bits(code, 9, 8), d) {
-        (0b00, PC) => Instruction::new(Op::Jump, ZERO, PC, operand),
+        (0b00, PC) => Instruction::new(Op::Jump, ZERO, m, Operand::immediate(pc)),
         (0b00, _) => Instruction::new(Op::Add, d, d, operand),
         (0b01, _) => Instruction::new(Op::Cmp, ZERO, d, operand).setting(ALWAYS),
         (0b10, PC) => Instruction::new(Op::Jump, ZERO, ZERO, operand),

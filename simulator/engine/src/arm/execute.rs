@@ -3,8 +3,9 @@
 //! Everything is inlined into one loop for each observer, so hooks that it ignores disappear.
 
 use super::instruction::*;
+use super::program::{self, Position, Program, Step};
 use super::timing::{self, Pipeline, Target};
-use super::{RETURN_ADDRESS, State, decode};
+use super::{RETURN_ADDRESS, State};
 use crate::bus::Bus;
 use crate::fault::{Cause, Fault};
 use crate::observer::{Activity, Observer};
@@ -24,103 +25,79 @@ const CONDITIONS: [u16; 16] = {
 
 pub struct Execution<'a, O> {
     pub state: &'a mut State,
-    program: &'a [Instruction],
     pub bus: &'a mut Bus,
     pub observer: &'a mut O,
-    program_start: u32,
     pub clock: Clock,
-    // Copies of the busiest parts of the state, which can stay in the host's registers.
-    pc: u32,
-    it: u8,
     pub previous: Pipeline,
     pub current: Pipeline,
-    /// The bit of `sets_flags` that applies.
-    flags_context: u8,
 }
+
+/// Where an instruction jumped to, if it did.
+pub type Jump = Option<u32>;
 
 impl<'a, O: Observer> Execution<'a, O> {
     #[inline(always)]
-    pub fn new(
-        state: &'a mut State,
-        program: &'a [Instruction],
-        bus: &'a mut Bus,
-        observer: &'a mut O,
-    ) -> Self {
-        let (pc, it, current) = (state.pc, state.it, state.pipeline);
-        let (program_start, clock) = (bus.flash_start, bus.wires.clock);
-        Self {
-            state,
-            program,
-            bus,
-            observer,
-            program_start,
-            clock,
-            pc,
-            it,
-            previous: current,
-            current,
-            flags_context: 0,
-        }
+    pub fn new(state: &'a mut State, bus: &'a mut Bus, observer: &'a mut O) -> Self {
+        let (clock, current) = (bus.wires.clock, state.pipeline);
+        Self { state, bus, observer, clock, previous: current, current }
     }
 
     #[inline(always)]
-    pub fn run(mut self) -> Result<(), Fault> {
-        let mut outcome = Ok(());
-        let mut outside_image;
-        while self.clock.now < self.clock.deadline {
-            let address = self.pc;
-            let instruction = match self.predecoded(address) {
-                Some(instruction) => instruction,
-                None => match fetch_slowly(self.bus, address) {
-                    Ok(Some(instruction)) => {
-                        outside_image = instruction;
-                        &outside_image
-                    }
-                    Ok(None) => break,
-                    Err(cause) => {
-                        outcome = Err(cause.at(self.get(LR) & !1));
-                        break;
-                    }
-                },
-            };
-            if let Err(cause) = self.step(address, instruction) {
-                outcome = Err(cause.at(address));
-                break;
-            }
-        }
-        (self.state.pc, self.state.it, self.state.pipeline) = (self.pc, self.it, self.current);
+    pub fn run(mut self, program: &Program) -> Result<(), Fault> {
+        let outcome = self.run_to_deadline(program);
+        self.state.pipeline = self.current;
         self.bus.wires.clock.now = self.clock.now;
         outcome
     }
 
     #[inline(always)]
-    fn predecoded(&self, address: u32) -> Option<&'a Instruction> {
-        self.program.get(address.wrapping_sub(self.program_start) as usize / 2)
+    fn run_to_deadline(&mut self, program: &Program) -> Result<(), Fault> {
+        let (mut next, mut single) = (self.state.next, None);
+        while self.clock.now < self.clock.deadline {
+            let steps = match program.run_from(self.bus, next) {
+                Some(steps) => steps,
+                None if next.address == RETURN_ADDRESS => {
+                    self.bus.wires.signal(Event::Returned);
+                    break;
+                }
+                None => {
+                    let step = program::decode(self.bus, next);
+                    let caller = self.get(LR) & !1;
+                    std::slice::from_ref(
+                        single.insert(step.ok_or_else(|| no_code(next.address).at(caller))?),
+                    )
+                }
+            };
+            next = self.run_steps(steps)?;
+        }
+        self.state.next = next;
+        Ok(())
     }
 
+    /// Until the steps end, one jumps, or the deadline comes. Gives the place to go on from.
     #[inline(always)]
-    fn step(&mut self, address: u32, instruction: &Instruction) -> Result<(), Cause> {
-        self.observer.instruction(address);
-        self.pc = address.wrapping_add(instruction.size.into());
-        self.state.registers[usize::from(PC)] = address.wrapping_add(4);
-        self.previous = self.current;
-        self.current = Pipeline { narrow: instruction.size == 2, ..Pipeline::default() };
-        self.flags_context = sets_flags::OUTSIDE_IT;
-
-        let it = self.it;
-        if it != 0 {
-            self.it = if it & 7 == 0 { 0 } else { it & 0xe0 | it << 1 & 0x1f };
-            self.flags_context = sets_flags::INSIDE_IT;
-            if !self.holds(it >> 4) {
+    fn run_steps(&mut self, steps: &[Step]) -> Result<Position, Fault> {
+        for step in steps {
+            self.observer.instruction(step.address);
+            self.previous = std::mem::take(&mut self.current);
+            if step.condition != program::ALWAYS && !self.holds(step.condition) {
                 self.tick(Activity::Idle);
-                return Ok(());
+            } else if let Some(target) =
+                self.execute(step).map_err(|cause| cause.at(step.address))?
+            {
+                return Ok(Position::at(target));
+            }
+            if self.clock.now >= self.clock.deadline {
+                return Ok(step.next());
             }
         }
-        self.execute(instruction)
+        Ok(steps[steps.len() - 1].next())
     }
 
     #[inline(always)]
-    fn execute(&mut self, i: &Instruction) -> Result<(), Cause> {
+    fn execute(&mut self, step: &Step) -> Result<Jump, Cause> {
+        let i = &step.instruction;
+        let following = step.address.wrapping_add(i.size.into());
         match i.op {
             Op::And => self.logical(i, true, |n, m| n & m),
             Op::Bic => self.logical(i, true, |n, m| n & !m),
@@ -168,7 +145,7 @@ impl<'a, O: Observer> Execution<'a, O> {
             Op::Strb => self.store::<1>(i)?,
             Op::Ldrd => self.load_dual(i)?,
             Op::Strd => self.store_dual(i)?,
-            Op::Ldm | Op::Ldmdb => self.load_multiple(i)?,
+            Op::Ldm | Op::Ldmdb => return self.load_multiple(i),
             Op::Stm | Op::Stmdb => self.store_multiple(i)?,
             Op::Ldrex => self.load_exclusive(i)?,
             Op::Strex => self.store_exclusive(i)?,
@@ -177,52 +154,50 @@ impl<'a, O: Observer> Execution<'a, O> {
                 self.tick(Activity::Idle);
             }
 
-            Op::Branch => self.branch_if(true, i),
-            Op::BranchIf => self.branch_if(self.holds(i.a), i),
+            Op::Branch => return Ok(self.branch_if(true, i)),
+            Op::BranchIf => return Ok(self.branch_if(self.holds(i.a), i)),
             Op::BranchIfZero | Op::BranchIfNonZero => {
                 let value = self.get(i.n);
                 self.observer.operands(value, 0);
-                self.branch_if((value == 0) == (i.op == Op::BranchIfZero), i);
+                return Ok(self.branch_if((value == 0) == (i.op == Op::BranchIfZero), i));
             }
             Op::BranchLink => {
-                self.set(LR, self.pc | 1);
-                self.branch_if(true, i);
+                self.set(LR, following | 1);
+                return Ok(self.branch_if(true, i));
             }
             Op::Jump => {
                 let (n, m) = self.inputs(i);
                 self.tick(Activity::Branch);
-                self.jump(n.wrapping_add(m), Target::Register);
+                return Ok(self.jump(n.wrapping_add(m), Target::Register));
             }
             Op::Bx | Op::Blx => {
                 let (_, target) = self.inputs(i);
                 if i.op == Op::Blx {
-                    self.set(LR, self.pc | 1);
+                    self.set(LR, following | 1);
                 }
                 self.tick(Activity::Branch);
-                self.jump_to_thumb(target, Target::Register)?;
+                return self.jump_to_thumb(target, Target::Register);
             }
             Op::LdrPc => {
                 let target = self.read_single::<4>(i)?;
                 self.tick(Activity::Load);
-                self.jump_to_thumb(target, Target::Loaded)?;
+                return self.jump_to_thumb(target, Target::Loaded);
             }
             Op::Tbb | Op::Tbh => {
+                // Every other use of the PC is a constant once decoded.
+                self.state.registers[usize::from(PC)] = following;
                 let entry = if i.op == Op::Tbb {
                     self.read_single::<1>(i)?
                 } else {
                     self.read_single::<2>(i)?
                 };
                 self.tick(Activity::Load);
-                self.jump(self.pc.wrapping_add(2 * entry), Target::Loaded);
+                return Ok(self.jump(following.wrapping_add(2 * entry), Target::Loaded));
             }
 
-            Op::It => {
-                self.it = i.a;
-                if !self.previous.folds_it() {
-                    self.tick(Activity::Idle);
-                }
-            }
-            Op::Nop => self.tick(Activity::Idle),
+            // IT is fetched together with a 16-bit instruction before it, and then costs nothing.
+            Op::It if step.follows_narrow => {}
+            Op::It | Op::Nop => self.tick(Activity::Idle),
             Op::Mrs => {
                 let value = self.state.read_special(i.a)?;
                 self.set(i.d, value);
@@ -246,7 +221,7 @@ impl<'a, O: Observer> Execution<'a, O> {
             }
             Op::Unsupported => return Err(unsupported(i.operand.mask)),
         }
-        Ok(())
+        Ok(None)
     }
 
     #[inline(always)]
@@ -299,11 +274,6 @@ impl<'a, O: Observer> Execution<'a, O> {
     }
 
     #[inline(always)]
-    fn sets_flags(&self, i: &Instruction) -> bool {
-        i.sets_flags & self.flags_context != 0
-    }
-
-    #[inline(always)]
     fn set_flags(&mut self, result: u32, carry: bool, overflow: Option<bool>) {
         let overflow = overflow.map_or(self.state.flags & OVERFLOW, u8::from);
         self.state.flags = (u8::from(bit(result, 31)) * NEGATIVE)
@@ -324,7 +294,7 @@ impl<'a, O: Observer> Execution<'a, O> {
     fn logical(&mut self, i: &Instruction, writes: bool, operation: impl Fn(u32, u32) -> u32) {
         let (n, m) = self.inputs(i);
         let result = operation(n, m);
-        if self.sets_flags(i) {
+        if i.sets_flags != 0 {
             let rotated = self.get(i.operand.register).rotate_right(i.operand.rotate.into());
             let choices = u32::from(self.carry()) << CarryOut::Unchanged as u32
                 | (rotated & 1) << CarryOut::RotatedLow as u32
@@ -350,7 +320,7 @@ impl<'a, O: Observer> Execution<'a, O> {
         let (x, y, carry) = terms(n, m, self.carry());
         let sum = u64::from(x) + u64::from(y) + u64::from(carry);
         let result = sum as u32;
-        if self.sets_flags(i) {
+        if i.sets_flags != 0 {
             self.set_flags(result, sum >> 32 != 0, Some(bit((x ^ result) & (y ^ result), 31)));
         }
         if writes {
@@ -373,7 +343,7 @@ impl<'a, O: Observer> Execution<'a, O> {
             shift::ASR => from_right((i64::from(value as i32) << 1 >> capped) as u64),
             _ => (value.rotate_right(amount), bit(value.rotate_right(amount), 31)),
         };
-        if self.sets_flags(i) {
+        if i.sets_flags != 0 {
             self.set_flags(result, carry, None);
         }
         self.set(i.d, result);
@@ -384,7 +354,7 @@ impl<'a, O: Observer> Execution<'a, O> {
     fn multiply(&mut self, i: &Instruction, accumulate: impl Fn(u32, u32) -> u32) {
         let (n, m) = self.inputs(i);
         let result = accumulate(self.get(i.a), n.wrapping_mul(m));
-        if self.sets_flags(i) {
+        if i.sets_flags != 0 {
             self.set_flags(result, self.carry(), None);
         }
         self.set(i.d, result);
@@ -414,43 +384,32 @@ impl<'a, O: Observer> Execution<'a, O> {
     }
 
     #[inline(always)]
-    fn branch_if(&mut self, taken: bool, i: &Instruction) {
+    fn branch_if(&mut self, taken: bool, i: &Instruction) -> Jump {
         self.tick(Activity::Branch);
-        if taken {
-            self.jump(i.operand.mask, Target::Immediate);
-        }
+        if taken { self.jump(i.operand.mask, Target::Immediate) } else { None }
     }
 
     #[inline(always)]
-    fn jump(&mut self, address: u32, target: Target) {
-        self.pc = address & !1;
+    fn jump(&mut self, address: u32, target: Target) -> Jump {
         self.current = Pipeline::default();
         // A 32-bit instruction that straddles two words needs a second fetch.
-        let straddles =
-            self.pc & 2 != 0 && self.predecoded(self.pc).is_some_and(|next| next.size == 4);
+        let wide = |bytes: &[u8]| !program::is_narrow(u32::from(bytes[1]) << 8);
+        let straddles = address & 2 != 0 && self.bus.memory(address & !1, 2).is_some_and(wide);
         self.wait(target as u32 + u32::from(straddles), Activity::Idle);
+        Some(address)
     }
 
     #[inline(always)]
-    pub fn jump_to_thumb(&mut self, address: u32, target: Target) -> Result<(), Cause> {
-        if address & 1 == 0 {
-            return Err(not_thumb(address));
-        }
-        self.jump(address, target);
-        Ok(())
+    pub fn jump_to_thumb(&mut self, address: u32, target: Target) -> Result<Jump, Cause> {
+        if address & 1 == 0 { Err(not_thumb(address)) } else { Ok(self.jump(address, target)) }
     }
 }
 
-/// Decodes outside the image, as for code in RAM. `None` is the end of a call.
 #[cold]
-fn fetch_slowly(bus: &mut Bus, address: u32) -> Result<Option<Instruction>, Cause> {
-    if address == RETURN_ADDRESS {
-        bus.wires.signal(Event::Returned);
-        return Ok(None);
-    }
-    decode(bus, address).map(Some).ok_or_else(|| {
-        Cause::new(format!("it jumped to {address:#010x}, where there is no code: a bad function pointer, or an overwritten stack?"))
-    })
+fn no_code(address: u32) -> Cause {
+    Cause::new(format!(
+        "it jumped to {address:#010x}, where there is no code: a bad function pointer, or an overwritten stack?"
+    ))
 }
 
 #[cold]

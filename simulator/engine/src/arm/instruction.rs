@@ -181,7 +181,6 @@ impl Operand {
 }
 
 #[derive(Clone, Copy, Debug)]
-#[repr(align(16))]
 pub struct Instruction {
     pub op: Op,
     /// In bytes.

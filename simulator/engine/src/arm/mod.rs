@@ -5,6 +5,7 @@ mod decode32;
 mod dsp;
 mod execute;
 mod instruction;
+mod program;
 mod timing;
 mod transfer;
 
@@ -13,7 +14,8 @@ use std::sync::Arc;
 use crate::bus::Bus;
 use crate::fault::{Cause, Fault};
 use crate::observer::Observer;
-use instruction::{Instruction, LR, ONES, Op, PC, SP};
+use instruction::{LR, ONES, PC, SP};
+use program::{Position, Program};
 use timing::Pipeline;
 
 /// Where a function started by [`Cpu::call`] returns to. Nothing can be executed there.
@@ -23,13 +25,11 @@ const RETURN_ADDRESS: u32 = 0x9fff_fffe;
 pub struct State {
     /// As many as a byte can name, so that no access needs a bounds check.
     registers: [u32; 256],
-    pc: u32,
+    next: Position,
     /// N, Z, C and V, from bit 3 down.
     flags: u8,
     saturated: bool,
     greater_or_equal: u8,
-    /// The condition and mask of the IT block in progress, or 0.
-    it: u8,
     /// PRIMASK, BASEPRI, BASEPRI_MAX and FAULTMASK. They are kept, but there is nothing to mask.
     interrupt_masks: [u8; 4],
     exclusive: Option<u32>,
@@ -87,21 +87,7 @@ fn unmodelled_special(number: u8) -> Cause {
 #[derive(Clone)]
 pub struct Cpu {
     state: State,
-    /// The instruction at each halfword of the image. Flash cannot change, so copies share it.
-    program: Arc<[Instruction]>,
-}
-
-fn decode(bus: &Bus, address: u32) -> Option<Instruction> {
-    let halfword =
-        |at| bus.memory(at, 2).map(|bytes| u32::from(u16::from_le_bytes([bytes[0], bytes[1]])));
-    let (first, pc) = (halfword(address)?, address.wrapping_add(4));
-    let (code, size, decoded) = if first < 0xe800 {
-        (first, 2, decode16::decode(first, pc))
-    } else {
-        let code = first << 16 | halfword(address.wrapping_add(2))?;
-        (code, 4, decode32::decode(code, pc))
-    };
-    Some(Instruction { size, ..decoded.unwrap_or(Instruction::bare(Op::Unsupported, code)) })
+    program: Arc<Program>,
 }
 
 impl Cpu {
@@ -113,20 +99,18 @@ impl Cpu {
         registers[usize::from(ONES)] = u32::MAX;
         registers[usize::from(SP)] = vector(0) & !3;
         registers[usize::from(LR)] = u32::MAX;
-        let addresses = (0..image_bytes as u32).step_by(2).map(|offset| bus.flash_start + offset);
         Self {
             state: State {
                 registers,
-                pc: vector(1) & !1,
+                next: Position::at(vector(1)),
                 flags: 0,
                 saturated: false,
                 greater_or_equal: 0,
-                it: 0,
                 interrupt_masks: [0; 4],
                 exclusive: None,
                 pipeline: Pipeline::default(),
             },
-            program: addresses.map_while(|address| decode(bus, address)).collect(),
+            program: Arc::new(Program::new(bus.flash_start, image_bytes)),
         }
     }
 
@@ -136,13 +120,13 @@ impl Cpu {
     }
 
     pub fn pc(&self) -> u32 {
-        self.state.pc
+        self.state.next.address
     }
 
     /// r0 to r15, then the APSR.
     pub fn registers(&self) -> Vec<u32> {
         let state = &self.state;
-        [&state.registers[..usize::from(PC)], &[state.pc, state.status()]].concat()
+        [&state.registers[..usize::from(PC)], &[state.next.address, state.status()]].concat()
     }
 
     pub fn set_registers(&mut self, values: &[u32]) -> Result<(), Cause> {
@@ -150,7 +134,7 @@ impl Cpu {
             return Err(Cause::new("a Cortex-M has 17 registers: r0 to r15, then the APSR"));
         };
         self.state.registers[..general.len()].copy_from_slice(general);
-        self.state.pc = pc & !1;
+        self.state.next = Position::at(pc);
         self.state.set_status(status, true, true);
         Ok(())
     }
@@ -164,13 +148,13 @@ impl Cpu {
         state.registers[..arguments.len()].copy_from_slice(arguments);
         state.registers[usize::from(SP)] &= !7;
         state.registers[usize::from(LR)] = RETURN_ADDRESS | 1;
-        (state.pc, state.it, state.pipeline) = (function & !1, 0, Pipeline::default());
+        (state.next, state.pipeline) = (Position::at(function), Pipeline::default());
         Ok(())
     }
 
     /// Runs until the deadline on the bus, which an event brings forward.
     #[inline(always)]
     pub fn run<O: Observer>(&mut self, bus: &mut Bus, observer: &mut O) -> Result<(), Fault> {
-        execute::Execution::new(&mut self.state, &self.program, bus, observer).run()
+        execute::Execution::new(&mut self.state, bus, observer).run(&self.program)
     }
 }

@@ -7,7 +7,6 @@ use super::instruction::{Instruction, ONES, Register};
 pub struct Pipeline {
     pub written: Register,
     pub kind: Kind,
-    pub narrow: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +20,7 @@ const NO_REGISTER: Register = 255;
 
 impl Default for Pipeline {
     fn default() -> Self {
-        Self { written: NO_REGISTER, kind: Kind::Other, narrow: false }
+        Self { written: NO_REGISTER, kind: Kind::Other }
     }
 }
 
@@ -57,12 +56,6 @@ impl Pipeline {
         u32::from(self.kind != Kind::Load)
             + u32::from(self.feeds_address_of(store))
             + u32::from(register_offset)
-    }
-
-    /// IT is fetched together with a 16-bit instruction before it, and then costs nothing.
-    #[inline(always)]
-    pub fn folds_it(self) -> bool {
-        self.narrow
     }
 }
 

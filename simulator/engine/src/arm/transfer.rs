@@ -1,6 +1,6 @@
 //! Loads and stores.
 
-use super::execute::Execution;
+use super::execute::{Execution, Jump};
 use super::instruction::*;
 use super::timing::{self, Kind, Target};
 use crate::fault::Cause;
@@ -121,7 +121,7 @@ impl<O: Observer> Execution<'_, O> {
     }
 
     #[inline(always)]
-    pub fn load_multiple(&mut self, i: &Instruction) -> Result<(), Cause> {
+    pub fn load_multiple(&mut self, i: &Instruction) -> Result<Jump, Cause> {
         let (mut address, end) = self.block(i)?;
         if i.indexing != Indexing::Offset {
             self.set(i.n, end);
@@ -137,7 +137,7 @@ impl<O: Observer> Execution<'_, O> {
             self.set(register, value);
             self.tick(Activity::Load);
         }
-        Ok(())
+        Ok(None)
     }
 
     #[inline(always)]

@@ -1,0 +1,112 @@
+//! Code decoded in straight runs, so that executing it needs no decoding and no IT bookkeeping.
+
+use std::sync::OnceLock;
+
+use super::instruction::{Instruction, Op, sets_flags};
+use super::{decode16, decode32};
+use crate::bus::Bus;
+
+pub const ALWAYS: u8 = 14;
+const LONGEST_RUN: usize = 256;
+
+/// An instruction in its place.
+#[derive(Clone, Copy)]
+pub struct Step {
+    /// Its `sets_flags` is nonzero exactly if it sets them here.
+    pub instruction: Instruction,
+    pub address: u32,
+    pub condition: u8,
+    /// The state of the IT block as this step begins.
+    pub it: u8,
+    pub follows_narrow: bool,
+}
+
+/// A place to go on from.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub address: u32,
+    pub it: u8,
+    pub follows_narrow: bool,
+}
+
+impl Position {
+    /// As after a jump. Drops the Thumb bit.
+    #[inline(always)]
+    pub fn at(address: u32) -> Self {
+        Self { address: address & !1, it: 0, follows_narrow: false }
+    }
+}
+
+impl Step {
+    #[inline(always)]
+    pub fn next(&self) -> Position {
+        let it = match self.it {
+            0 if self.instruction.op == Op::It => self.instruction.a,
+            it if it & 7 == 0 => 0,
+            it => it & 0xe0 | it << 1 & 0x1f,
+        };
+        let size = self.instruction.size;
+        Position { address: self.address.wrapping_add(size.into()), it, follows_narrow: size == 2 }
+    }
+}
+
+/// The run from each halfword of flash, decoded when first reached. Flash cannot change, so all
+/// copies of a machine share these.
+pub struct Program {
+    start: u32,
+    runs: Box<[OnceLock<Box<[Step]>>]>,
+}
+
+impl Program {
+    pub fn new(start: u32, bytes: usize) -> Self {
+        Self { start, runs: (0..bytes / 2).map(|_| OnceLock::new()).collect() }
+    }
+
+    /// `None` outside the image, and for a run that starts in the middle of an IT block.
+    #[inline(always)]
+    pub fn run_from(&self, bus: &Bus, from: Position) -> Option<&[Step]> {
+        let slot = self.runs.get(from.address.wrapping_sub(self.start) as usize / 2)?;
+        let run = slot.get_or_init(|| decode_run(bus, from.address));
+        // Only an IT instruction cares what came before it.
+        let context_free =
+            from.it == 0 && !(from.follows_narrow && run.first()?.instruction.op == Op::It);
+        (context_free && !run.is_empty()).then_some(run)
+    }
+}
+
+/// Up to an instruction that always jumps.
+#[cold]
+fn decode_run(bus: &Bus, address: u32) -> Box<[Step]> {
+    let first = decode(bus, Position::at(address));
+    let steps = std::iter::successors(first, |step| {
+        let jumps = matches!(step.instruction.op, Op::Branch | Op::BranchLink | Op::Bx | Op::Blx);
+        if jumps && step.condition == ALWAYS { None } else { decode(bus, step.next()) }
+    });
+    steps.take(LONGEST_RUN).collect()
+}
+
+/// `None` where there is no memory.
+#[inline(never)]
+pub fn decode(bus: &Bus, at: Position) -> Option<Step> {
+    let Position { address, it, follows_narrow } = at;
+    let halfword =
+        |at| bus.memory(at, 2).map(|bytes| u32::from(u16::from_le_bytes([bytes[0], bytes[1]])));
+    let (first, pc) = (halfword(address)?, address.wrapping_add(4));
+    let (code, size, decoded) = if is_narrow(first) {
+        (first, 2, decode16::decode(first, pc))
+    } else {
+        let code = first << 16 | halfword(address.wrapping_add(2))?;
+        (code, 4, decode32::decode(code, pc))
+    };
+    let mut instruction =
+        Instruction { size, ..decoded.unwrap_or(Instruction::bare(Op::Unsupported, code)) };
+    let (condition, context) =
+        if it == 0 { (ALWAYS, sets_flags::OUTSIDE_IT) } else { (it >> 4, sets_flags::INSIDE_IT) };
+    instruction.sets_flags &= context;
+    Some(Step { instruction, address, condition, it, follows_narrow })
+}
+
+#[inline(always)]
+pub fn is_narrow(first_halfword: u32) -> bool {
+    first_halfword < 0xe800
+}
