@@ -4,6 +4,7 @@ import io
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
@@ -22,7 +23,9 @@ class Canvas(Figure):
     """A figure that Jupyter shows without pyplot having been imported."""
 
     def __init__(self, width: float = 11, height: float = 4) -> None:
-        super().__init__(figsize=(width, height), dpi=130, layout="constrained")
+        super().__init__(
+            figsize=(width, height), dpi=130, layout=ConstrainedLayoutEngine(h_pad=0.12, w_pad=0.1)
+        )
 
     def png(self) -> bytes:
         buffer = io.BytesIO()

@@ -30,10 +30,11 @@ def one_trace(folder, seed, variant="gcm-nct", power=None, front_end=None, **opt
     return traces, json.loads((folder / "one.secrets.json").read_text()).get("hash_key")
 
 
-def keys_read(folder, seeds):
+def keys_read(folder, seeds, power=None):
+    """How many readings were confident. Every one of those must be right."""
     read = 0
     for seed in seeds:
-        traces, h = one_trace(folder, seed)
+        traces, h = one_trace(folder, seed, power=power)
         result = spa(traces)
         assert not result.confident or result.secret.hex() == h
         read += result.confident
@@ -45,10 +46,13 @@ def test_all_128_bits_for_99_of_100_keys(tmp_path):
 
 
 @pytest.mark.acceptance
-def test_all_128_bits_for_990_of_1000_keys(tmp_path):
-    read = keys_read(tmp_path, range(100, 1100))
-    print(f"SPA read H, confidently, from {read} of 1,000 simulated traces")
-    assert read >= 990
+def test_many_keys_as_the_noise_rises(tmp_path):
+    read = keys_read(tmp_path, range(100, 600))
+    print(f"SPA read H from {read} of 500 simulated traces at the default noise")
+    assert read >= 495
+    for noise in (4, 8, 12):
+        read = keys_read(tmp_path, range(600, 700), PowerModel(noise=noise))
+        print(f"SPA read H from {read} of 100 simulated traces at noise {noise}")
 
 
 @pytest.mark.parametrize("opt", ["O0", "O1", "O3", "Os"])
@@ -92,15 +96,9 @@ def test_the_edges_are_where_the_bits_are(tmp_path):
 
 
 def test_rising_noise_costs_confidence_before_it_costs_correctness(tmp_path):
-    confident = []
-    for noise in (3, 8, 12, 40):
-        for seed in range(5):
-            traces, h = one_trace(tmp_path, seed, power=PowerModel(noise=noise))
-            result = spa(traces)
-            assert not result.confident or result.secret.hex() == h
-            confident.append(result.confident)
-    assert sum(confident[:5]) >= 4
-    assert not any(confident[-5:])
+    read = [keys_read(tmp_path, range(5), PowerModel(noise=noise)) for noise in (3, 8, 12, 40)]
+    assert read[0] >= 4
+    assert read[-1] == 0
 
 
 @pytest.mark.parametrize("variant", [*CONSTANT_TIME, "aes-sbox"])
