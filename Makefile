@@ -3,7 +3,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 # Where scripts/install-tools.sh puts Rust if it has to install it.
-export PATH := $(PATH):$(HOME)/.cargo/bin
+export PATH := $(HOME)/.cargo/bin:$(PATH)
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 CARGO_OPTIONS := --locked --manifest-path simulator/Cargo.toml
 ENGINE_SOURCES := $(shell find simulator -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)

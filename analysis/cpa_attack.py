@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from leaklab.analysis.alignment import Aligner, shifted
-from leaklab.analysis.inputs import Window, choose_samples, not_finite, require_column
+from leaklab.analysis.inputs import Window, check_is_set, choose_samples, not_finite, require_column
 from leaklab.analysis.moments import Floats
 from leaklab.ciphers import registry
 from leaklab.ciphers.references import aes_encrypt
@@ -58,6 +58,7 @@ def cpa(
 
     Reads the samples and the plaintexts, and then any ciphertexts to check its answer.
     """
+    check_is_set(traces)
     check_choice("attack", attack, ATTACKS)
     _check_set(traces, attack)
     samples = choose_samples(window, traces.width)

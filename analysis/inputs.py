@@ -7,6 +7,11 @@ from leaklab.store.reader import Rows
 Window = tuple[int | None, int | None]
 
 
+def check_is_set(traces: object) -> None:
+    if not isinstance(traces, TraceSet):
+        raise LeaklabError(f"This needs a set from store.load, not a {type(traces).__name__}.")
+
+
 def choose_samples(window: Window | None, width: int) -> range:
     """The samples from a window's start up to, but not including, its end."""
     first, last = window or (None, None)

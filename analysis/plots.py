@@ -48,7 +48,7 @@ def waveforms(
     rate = traces.samples_per_cycle
     x = "Sample" if rate is None else "Clock cycle" if rate == 1 else f"Sample ({rate:g} a cycle)"
     y = f"Power ({traces.unit or 'as imported'})"
-    return canvas.label(axes, title or _name(traces), traces.simulated, x, y)
+    return canvas.label(axes, title or describe(traces), traces.simulated, x, y)
 
 
 def spa_bits(
@@ -63,10 +63,10 @@ def spa_bits(
     """The start of the trace that `result` was read from, with H's first bits marked on it."""
     check_range("The number of bits to mark", bits, 1, BITS)
     if result.secret is None:
-        title = title or f"{_name(traces)}: no pattern to read"
+        title = title or f"{describe(traces)}: no pattern to read"
         return waveforms(traces, [index], title=title, axes=axes)
     axes, edges = canvas.axes_or_new(axes), result.edges
-    title = title or f"{_name(traces)}: the first {bits} bits of H, from one trace"
+    title = title or f"{describe(traces)}: the first {bits} bits of H, from one trace"
     window = (max(0, edges[0]), min(edges[bits] + 1, traces.width))
     figure = waveforms(traces, [index], window=window, title=title, axes=axes)
     bottom, top = axes.get_ylim()
@@ -120,7 +120,7 @@ def timing_histogram(
     axes.yaxis.set_major_formatter("{x:,.0f}")
     if groups is not None:
         canvas.legend(axes)
-    title = title or f"{_name(traces)}: timing"
+    title = title or f"{describe(traces)}: timing"
     return canvas.label(axes, title, traces.simulated, "Cycles inside the trigger", "Traces")
 
 
@@ -132,9 +132,13 @@ def t_curve(result: TvlaResult, *, title: str = "Power TVLA", axes: Axes | None 
     axes = canvas.axes_or_new(axes)
     for (order, t), colour in zip(power.t.items(), canvas.COLOURS, strict=False):
         _line(axes, power.window, t, colour, f"order {order}", 1 if len(power.t) == 1 else 0.7)
-    name = f"threshold \N{PLUS-MINUS SIGN}{power.threshold:.1f}"
-    axes.axhline(power.threshold, color="black", linestyle="--", linewidth=1, label=name)
-    axes.axhline(-power.threshold, color="black", linestyle="--", linewidth=1)
+    limits = [("threshold", power.thresholds[1], "--")]
+    if power.thresholds.get(3, 0) > power.thresholds[1]:
+        limits.append(("for order 3", power.thresholds[3], ":"))
+    for name, limit, style in limits:
+        label = f"{name} \N{PLUS-MINUS SIGN}{limit:.1f}"
+        axes.axhline(limit, color="black", linestyle=style, linewidth=1, label=label)
+        axes.axhline(-limit, color="black", linestyle=style, linewidth=1)
     canvas.legend(axes)
     return canvas.label(axes, f"{title}: {power.verdict}", result.simulated, "Sample", "Welch's t")
 
@@ -156,7 +160,7 @@ def cpa_scores(result: CpaResult, *, title: str = "CPA", axes: Axes | None = Non
     return canvas.label(axes, title, result.simulated, "Key byte", "Peak correlation")
 
 
-def _name(traces: TraceSet) -> str:
+def describe(traces: TraceSet) -> str:
     origin = traces.origin
     if {"variant", "board", "region"} <= origin.keys():
         return f"{origin['variant']} on {origin['board']}, region {origin['region']}"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leaklab.analysis import clock, loop_search, tiling
-from leaklab.analysis.inputs import not_finite
+from leaklab.analysis.inputs import check_is_set, not_finite
 from leaklab.analysis.loop_search import Indices, LoopGuess
 from leaklab.analysis.moments import Floats
 from leaklab.analysis.tiling import Template
@@ -38,6 +38,9 @@ _FIRST_VARIANCE = 0.02
 _DATA_FREE_VARIANCE = 0.03
 # Any model with more paths fits a little better, so a later reading must beat this.
 _CLEARLY_BETTER = 1.1
+_MIN_OF_EACH_PATH = 8
+# In standard deviations of the iterations' scores.
+_MAX_MISFIT = 3.0
 _REFITS = 3
 
 
@@ -71,6 +74,7 @@ def spa(traces: TraceSet, index: int = 0) -> SpaResult:
 
     Uses that trace's samples and, if the set has it, its associated data.
     """
+    check_is_set(traces)
     if not len(traces):
         raise LeaklabError(f"{traces.path} has no traces.")
     check_range("The trace's number", index, 0, len(traces) - 1)
@@ -95,12 +99,14 @@ def spa(traces: TraceSet, index: int = 0) -> SpaResult:
             break
 
     if best is None or best.doubtful() > _MAX_DOUBTFUL_BITS:
-        reason = f"The trace has no loop of {BITS} iterations whose lengths show a secret."
+        reason = f"It found no whole loop of {BITS} iterations whose lengths show a secret."
+        if traces.origin.get("region", "mac") != "mac":
+            reason += " It works best on --region mac."
         return SpaResult(None, False, reason, traces.simulated)
     *others, last = best.lengths
     reason = f"{BITS} iterations last {', '.join(map(str, others))} or {last} cycles; "
     if best.doubtful():
-        reason += f"the noise leaves {best.doubtful()} of the bits in doubt."
+        reason += f"noise, or a trace that is cut short, leaves {best.doubtful()} in doubt."
     else:
         reason += "each bit is over 1,000 times as likely as its opposite."
     return SpaResult(
@@ -150,18 +156,37 @@ def _read(values: Floats, guess: LoopGuess, cycles: clock.Cycles) -> _Reading | 
         tiled = tiling.tile(values, _for_first_iteration(templates), templates, may_detour)
         if not tiled or tiled.scores.max() < _MIN_SCORE_PER_CYCLE * np.ptp(tiled.edges):
             return None
+        if tiled.partial_score > tiled.scores.max() + MIN_MARGIN:
+            return None  # the trace holds only part of the loop, and the rest was squeezed in
         edges, paths = tiled.edges, tiled.paths
         detoured = np.diff(edges) != np.array(lengths)[paths]
         may_detour = _ends_of_words(detoured)
 
     bits = paths // half
+    if np.bincount(paths, minlength=len(lengths)).min() < _MIN_OF_EACH_PATH:
+        return None
     if not (tiled and templates and _is_branching(values[edges[0] : edges[-1]], bits, templates)):
         return None
     margins = np.abs(tiled.scores[:, half:].max(axis=1) - tiled.scores[:, :half].max(axis=1))
+    # A margin compares readings under one model, and means nothing where that does not hold.
     margins[:-1][(detoured != may_detour)[:-1]] = 0  # an outer loop comes round every time
+    margins[_misfits(tiled.fits, bits)] = 0
+    if edges[1] < max(lengths):  # the trace begins too late to show the other reading
+        margins[0] = 0
+    if edges[-2] + max(lengths) > len(values):
+        margins[-1] = 0
     return _Reading(
         bits, cycles.first + edges * cycles.period, margins, lengths, tiled.scores.max()
     )
+
+
+def _misfits(fits: Floats, bits: Indices) -> NDArray[np.bool_]:
+    """Iterations that are not of the loop at all, as where a trace lacks one of its ends."""
+    typical = np.median(fits)
+    spread = 1.5 * np.median(np.abs(fits - typical))
+    misfits: NDArray[np.bool_] = fits < min(0, typical - _MAX_MISFIT * spread)
+    misfits[: bits.argmax() + 1] &= bits[: bits.argmax() + 1] == 0  # the first XOR is always odd
+    return misfits
 
 
 def _ends_of_words(detoured: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -45,6 +45,10 @@ class Tiling:
     paths: Indices
     # Entry [j, p] is the score of the best tiling in which iteration j takes path p.
     scores: Floats
+    # Each iteration's own score.
+    fits: Floats
+    # The best score of a run that lacks iterations at its start or at its end.
+    partial_score: float
 
 
 def _members(values: Floats, edges: Indices, paths: Indices, path: int, length: int) -> Indices:
@@ -104,13 +108,16 @@ def tile(
     if not np.isfinite(after[0].max()):
         return None
 
-    edges, taken = [int(after[0].argmax())], []
+    edges, taken, fits = [int(after[0].argmax())], [], []
     best_by_path = np.empty((len(usable), len(templates)))
     before = np.zeros(len(positions))
+    partial_score = max(rest.max() for rest in after[1:])
     for j, options in enumerate(usable):
+        partial_score = max(partial_score, before.max())
         count, ahead = len(options), onwards(after[j + 1], options)
         option = int(ahead[:, edges[-1]].argmax())
         taken.append(paths[option])
+        fits.append(options[option, edges[-1]])
         edges.append(edges[-1] + int(lengths[option]))
         totals = (before + ahead).max(axis=1)
         best_by_path[j] = [totals[paths[:count] == path].max() for path in range(len(templates))]
@@ -119,7 +126,7 @@ def tile(
             ends = arrivals[length : length + len(reached)]
             np.maximum(ends, reached, out=ends)
         before = arrivals[: len(positions)]
-    return Tiling(np.array(edges), np.array(taken), best_by_path)
+    return Tiling(np.array(edges), np.array(taken), best_by_path, np.array(fits), partial_score)
 
 
 def _options(values: Floats, templates: list[Template]) -> tuple[Indices, Indices, Floats]:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from leaklab.analysis.inputs import Window, choose_samples, not_finite, require_column
+from leaklab.analysis.inputs import Window, check_is_set, choose_samples, not_finite, require_column
 from leaklab.analysis.moments import Floats
 from leaklab.analysis.welch import MAX_ORDER, WelchTest
 from leaklab.errors import LeaklabError, check_range
@@ -39,8 +39,9 @@ class ChannelResult:
     # For each order, t at each sample of `window`. Timing has one sample: the cycle count.
     t: dict[int, Floats] = field(default_factory=dict, repr=False)
     window: range = range(0)
+    thresholds: dict[int, float] = field(default_factory=dict)
+    # The largest abs(t) at any order tested, where it is, and the threshold of that order.
     threshold: float | None = None
-    # The largest abs(t) at any order tested, and where it is.
     max_t: float | None = None
     max_t_order: int | None = None
     max_t_sample: int | None = None
@@ -64,6 +65,7 @@ def tvla(
     progress: Callable[[int], object] | None = None,
 ) -> TvlaResult:
     """Compares a set's two groups: power at orders 1 to `order`, and timing at orders 1 and 2."""
+    check_is_set(traces)
     check_range("The order", order, 1, MAX_ORDER)
     groups = require_column(
         traces,
@@ -84,12 +86,21 @@ def tvla(
             "inside the trigger in every trace."
         )
 
-    test = WelchTest(len(tested), order)
+    test, levels = WelchTest(len(tested), order), set()
     for rows in traces.batches():
-        test.update(traces.samples[rows][:, tested.start : tested.stop], groups[rows])
+        samples = traces.samples[rows][:, tested.start : tested.stop]
+        test.update(samples, groups[rows])
+        if len(levels) < 2:
+            levels |= {samples.min(), samples.max()}
         if progress:
             progress(rows.stop)
     power = _judge(traces, test, order, tested)
+    if len(levels) == 1:
+        power = _no_pass(power, "Every sample has the same value. Check the probe and the gain.")
+    overran = traces.origin.get("overran")
+    if overran and not window:
+        reason = "The record ends before the region does. Raise --samples, or give a --window."
+        power = _no_pass(power, reason)
 
     notes = []
     if shortest != longest:
@@ -99,11 +110,20 @@ def tvla(
         )
     if window and asked.stop > inside:
         notes.append(f"Samples from {inside:,} on are not inside the trigger in every trace.")
-    if overran := traces.origin.get("overran"):
+    if overran:
         notes.append(f"In {overran:,} traces the region outlasts the record; its end is untested.")
     if clipped := traces.origin.get("clipped"):
         notes.append(f"{clipped:,} traces are clipped, which can hide a leak. Lower the gain.")
+    if traces.origin.get("inputs") in ("fixed-vs-random-text", "null"):
+        notes.append("The key is the same in both groups, so a pass says nothing about the key.")
     return TvlaResult(timing, power, traces.simulated, tuple(notes))
+
+
+def _no_pass(result: ChannelResult, reason: str) -> ChannelResult:
+    """A leak stands, but a test that could not have seen one is inconclusive."""
+    if result.verdict != "pass":
+        return result
+    return replace(result, verdict="inconclusive", reason=reason, smallest_effect=None)
 
 
 def overall(verdicts: list[Verdict]) -> Verdict:
@@ -117,14 +137,25 @@ def _test_timing(traces: TraceSet) -> tuple[ChannelResult, int | None, int | Non
     """Also gives the least and the greatest cycle count."""
     if "cycles" not in traces.columns or not len(traces):
         return ChannelResult("inconclusive", "The set has no cycle counts.", (0, 0)), None, None
-    test, shortest, longest = WelchTest(1, _TIMING_ORDER), math.inf, -math.inf
+    test = WelchTest(1, _TIMING_ORDER)
+    extremes: list[set[float]] = [set(), set()]
     for rows in traces.batches():
         cycles = traces.columns["cycles"][rows].reshape(-1, 1)
+        groups = traces.columns["group"][rows].reshape(-1)
         if not np.isfinite(cycles).all():
             raise not_finite(traces, "among its cycle counts")
-        test.update(cycles, traces.columns["group"][rows])
-        shortest, longest = min(shortest, cycles.min()), max(longest, cycles.max())
+        test.update(cycles, groups)
+        for group, known in enumerate(extremes):
+            if seen := [*known, *cycles[groups == group, 0].tolist()]:
+                extremes[group] = {min(seen), max(seen)}
+    shortest, *_, longest = sorted(2 * [*extremes[0], *extremes[1]])
     result = _judge(traces, test, _TIMING_ORDER, range(1), constant=shortest == longest)
+    if shortest <= 0:
+        result = _no_pass(result, "Some cycle counts are not positive, so the counter failed.")
+    elif len(extremes[0]) != len(extremes[1]):
+        # However long a rare branch takes, t is only about the square root of how often it ran.
+        reason = "One group's time never varies and the other's does, too seldom to be sure of a "
+        result = _no_pass(result, reason + "leak. Take more traces.")
     return result, int(shortest), int(longest)
 
 
@@ -148,11 +179,12 @@ def _judge(
     peaks = {k: float(np.abs(values).max()) for k, values in t.items()}
     top = max(peaks, key=lambda k: peaks[k])
     limit = threshold(len(window) * order, fewer)
+    limits = {k: limit * test._dispersion(k) for k in t}
     effect = (limit + _DETECTION_MARGIN) * math.sqrt(1 / fewer + 1 / more)
 
     comparable = fewer >= TRACES_FOR_HIGHER_ORDERS and more <= MAX_IMBALANCE * fewer
     deciding = list(t) if comparable or constant else [1]
-    leaking = [k for k in deciding if peaks[k] > limit]
+    leaking = [k for k in deciding if peaks[k] > limits[k]]
     verdict: Verdict = "inconclusive"
     if leaking and fewer >= TRACES_TO_LEAK:
         verdict = "leak"
@@ -167,9 +199,19 @@ def _judge(
         reason = f"No difference was found. One of {effect:.2g} standard deviations would show."
         if constant:
             reason = "Every trace has the same cycle count."
-    if verdict == "inconclusive" and top not in deciding and peaks[top] > limit:
+    if verdict == "inconclusive" and top not in deciding and peaks[top] > limits[top]:
         reason += f" Order {top} is over the threshold, but cannot be trusted on these groups."
     sample = window[int(np.abs(t[top]).argmax())]
     return ChannelResult(
-        verdict, reason, test.counts, t, window, limit, peaks[top], top, sample, effect
+        verdict,
+        reason,
+        test.counts,
+        t,
+        window,
+        limits,
+        limits[top],
+        peaks[top],
+        top,
+        sample,
+        effect,
     )

@@ -51,7 +51,8 @@ class WelchTest:
         for group, chosen in enumerate(rows):
             if len(chosen):
                 exact = small_integers and self._order == 1
-                (self._exact[group] if exact else self._centred[group]).add(table, chosen)
+                with np.errstate(invalid="ignore"):  # an infinite sample gives a t of NaN
+                    (self._exact[group] if exact else self._centred[group]).add(table, chosen)
 
     def merge(self, other: Self) -> None:
         """Adds everything that another test of the same width and order has seen."""
@@ -76,6 +77,20 @@ class WelchTest:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(difference == 0, 0.0, np.clip(difference / error, -T_CAP, T_CAP))
 
+    def _dispersion(self, order: int) -> float:
+        """The most by which t's standard deviation exceeds 1, at any sample, when nothing leaks.
+
+        Cubed standard scores are taken about an estimated mean and variance, which Welch's test
+        ignores. For a sample with two humps, as under a branch, that doubles t.
+        """
+        if order < 3:
+            return 1.0
+        groups = [self._moments(group) for group in (0, 1)]
+        assumed = sum(_statistic(moments, 3)[1] / moments.count for moments in groups)
+        actual = sum(_skew_variance(moments) / moments.count for moments in groups)
+        ratio = np.divide(actual, assumed, out=np.ones(self._width), where=np.asarray(assumed) > 0)
+        return float(np.sqrt(max(1.0, ratio.max())))
+
     def _moments(self, group: int) -> Moments:
         if self._order > 1:
             return self._centred[group]
@@ -96,3 +111,11 @@ def _statistic(moments: Moments, order: int) -> tuple[Floats, Floats]:
     cube = np.where(spread > 0, spread, np.inf) ** 1.5  # a constant has no skew
     skew = mean / cube
     return np.where(np.abs(skew) < 1e-13, 0.0, skew), variance / cube**2
+
+
+def _skew_variance(moments: Moments) -> Floats:
+    """n times the variance of the sample skewness, by the delta method."""
+    spread = np.where(moments.central(2) > 0, moments.central(2), np.inf)
+    m3, m4, m5, m6 = (moments.central(power) / spread ** (power / 2) for power in (3, 4, 5, 6))
+    variance = m6 - 6 * m4 + 9 - 3 * m3 * m5 + m3**2 * (9 * m4 + 35) / 4
+    return np.where(np.isfinite(spread), variance, 0.0)

@@ -47,7 +47,7 @@ class Experiment:
         if key is not None:
             if inputs == "random-key":
                 raise LeaklabError("The plan random-key draws every key, so it takes no key.")
-            if isinstance(key, str):
+            if not isinstance(key, bytes | bytearray) and getattr(key, "dtype", "") != "uint8":
                 raise LeaklabError("The key must be bytes. Convert hex with bytes.fromhex.")
             if len(key) != cipher.key_bytes:
                 raise LeaklabError(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -14,9 +14,10 @@ from leaklab import store
 from leaklab.capture import protocol
 from leaklab.capture.batches import Batch, make_batch
 from leaklab.capture.experiment import Experiment
-from leaklab.capture.secrets_file import keeping_secrets
+from leaklab.capture.plans import PLANS
 from leaklab.capture.simulated_scope import SimulatedScope
 from leaklab.capture.workers import choose_jobs, in_order
+from leaklab.ciphers import hash_key, registry
 from leaklab.errors import check_range
 from leaklab.simulator import FrontEnd, PowerModel
 from leaklab.store.format import MAX_SAMPLES, MAX_TRACES, SAMPLES, Array
@@ -66,7 +67,8 @@ def record(
     width = samples or _cycles_to_cover(trial_cycles) * per_cycle
     examples = stored(trial, trial_cycles, np.empty((0, width), np.int16))
     header = scope.header(_origin(experiment, scope, traces, secrets))
-    writer = Writer(path, int(traces), examples, header, overwrite=overwrite)
+    private = None if secrets else _secrets(experiment)
+    writer = Writer(path, int(traces), examples, header, secrets=private, overwrite=overwrite)
 
     def capture_chunk(start: int) -> tuple[int, dict[str, int]]:
         batch = batch_of(writer.rows_from(start))
@@ -75,11 +77,7 @@ def record(
         overran = runs.cycles.astype(np.int64) * per_cycle > width
         return batch.rows.stop, {"clipped": int(runs.clipped.sum()), "overran": int(overran.sum())}
 
-    with ExitStack() as stack:
-        if not secrets:
-            stack.enter_context(keeping_secrets(path, experiment, overwrite))
-        stack.enter_context(writer)
-        chunks = stack.enter_context(closing(in_order(capture_chunk, writer.chunks(), jobs)))
+    with writer, closing(in_order(capture_chunk, writer.chunks(), jobs)) as chunks:
         totals: Counter[str] = Counter()
         for done, counts in chunks:
             totals.update(counts)
@@ -91,6 +89,15 @@ def record(
 
 def _cycles_to_cover(trial_cycles: Array) -> int:
     return int(trial_cycles.max() + _MARGIN_DEVIATIONS * trial_cycles.std()) + _MARGIN_CYCLES
+
+
+def _secrets(experiment: Experiment) -> dict[str, str]:
+    secrets = {"seed": hex(experiment.seed)}
+    if "key" not in PLANS[experiment.inputs].random:
+        secrets["key"] = experiment.key.hex()
+        if registry.variant(experiment.variant).algorithm == "aes-128-gcm":
+            secrets["hash_key"] = hash_key(experiment.key).hex()
+    return secrets
 
 
 def _origin(

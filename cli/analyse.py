@@ -26,6 +26,7 @@ def channel_json(result: "ChannelResult", simulated: bool) -> dict[str, Any]:
         "max_t_sample": result.max_t_sample,
         "max_t_by_order": {str(order): float(abs(t).max()) for order, t in result.t.items()},
         "threshold": result.threshold,
+        "threshold_by_order": result.thresholds,
         "traces": result.traces,
         "window": [result.window.start, result.window.stop],
         "smallest_effect": result.smallest_effect,
@@ -83,15 +84,25 @@ def tvla(
 
     first, second = result.power.traces
     lines = [f"Welch's t-test on {first:,} and {second:,} {output.source(result.simulated)} traces"]
+    if inputs := traces.origin.get("inputs"):
+        lines[0] += f", {inputs}"
     for name, channel in results.items():
         lines += _channel_lines(name, channel)
     lines += [f"Note: {note}" for note in result.notes]
     if plot:
         from leaklab.analysis import plots
 
-        options.save_picture(plots.t_curve(result), plot)
+        options.save_picture(
+            plots.t_curve(result, title=f"{plots.describe(traces)}, {len(traces):,} traces"), plot
+        )
     summary = {name: channel_json(channel, result.simulated) for name, channel in results.items()}
-    answer = {"simulated": result.simulated, "verdict": verdict, "notes": result.notes, **summary}
+    answer = {
+        "simulated": result.simulated,
+        "verdict": verdict,
+        "inputs": inputs,
+        "notes": result.notes,
+        **summary,
+    }
     if expect not in (None, verdict):
         lines.append(
             f"Expected {expect}, but the verdict on {' and '.join(deciding)} is {verdict}."
@@ -158,7 +169,12 @@ def cpa(
     if plot:
         from leaklab.analysis import plots
 
-        options.save_picture(plots.cpa_scores(result), plot)
+        options.save_picture(
+            plots.cpa_scores(
+                result, title=f"CPA on {plots.describe(traces)}, {len(traces):,} traces"
+            ),
+            plot,
+        )
     rows = [
         *_attack_rows("key", result),
         ("correlation", f"{peaks.min():.2f} to {peaks.max():.2f}"),

@@ -105,8 +105,8 @@ def capture(
 ) -> None:
     """Record power traces of a variant into a new set."""
     from leaklab.capture import Experiment, record
-    from leaklab.capture.secrets_file import secrets_path
     from leaklab.simulator import FrontEnd, PowerModel
+    from leaklab.store.writer import secrets_path
 
     options.check_scope(scope)
     experiment = Experiment(

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from leaklab import analysis, capture, hardware
-from leaklab.capture.secrets_file import secrets_path
 from leaklab.capture.streams import SEED_BITS
 from leaklab.ciphers import hash_key, registry
 from leaklab.errors import LeaklabError
@@ -76,9 +75,8 @@ def run(
     for name in VARIANTS:
         check_destination(folder / f"{name}-tvla", overwrite)
         check_destination(folder / f"{name}-spa", overwrite)
-        for file in (folder / REPORT, secrets_path(folder / f"{name}-spa")):
-            if file.exists() and not overwrite:
-                raise LeaklabError(f"{file} exists. Choose another folder, or add --overwrite.")
+    if (folder / REPORT).exists() and not overwrite:
+        raise LeaklabError(f"{folder / REPORT} exists. Choose another folder, or add --overwrite.")
     findings = {}
     for name in VARIANTS:
         starting(name)

@@ -19,9 +19,10 @@ install_rust() {
     has apt-get || has rustup || fail "Please install $what, then run make again."
     if ! has rustup; then
         apt_update
-        # Debian 12's own Rust is too old, but it has a newer one under another name.
+        # Debian 12's own Rust is too old. It has a newer one under another name, but that cannot
+        # be installed beside it.
         for suffix in "" -web; do
-            if is_new_enough "$(apt_version "rustc$suffix")"; then
+            if ! has rustc && is_new_enough "$(apt_version "rustc$suffix")"; then
                 apt_install Rust "cargo$suffix" "rustc$suffix"
                 return
             fi
@@ -33,6 +34,8 @@ install_rust() {
     fi
     echo "Installing stable Rust with rustup"
     rustup toolchain install stable
+    hash -r # the shell remembers where the old cargo was
+    rustup default >/dev/null 2>&1 || rustup default stable
     has_rust || fail "Please make $what the default: rustup default stable"
 }
 

@@ -35,7 +35,7 @@ apt_install() {
     has apt-get || fail "Please install $what, then run make again. (Debian's packages: $*)"
     echo "Installing $what: apt-get install $*"
     apt_update
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-remove --no-install-recommends "$@" >/dev/null
 }
 
 # The version of a package that apt would install, if there is one.

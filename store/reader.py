@@ -47,6 +47,12 @@ class Rows:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
 
+    def __eq__(self, other: object) -> Any:
+        return self[:] == other
+
+    def __ne__(self, other: object) -> Any:
+        return self[:] != other
+
     def __repr__(self) -> str:
         return f"<{' x '.join(map(str, self.shape))} {self.dtype} on disk>"
 

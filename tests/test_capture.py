@@ -201,6 +201,26 @@ def test_nothing_is_overwritten_unasked(tmp_path):
         record(experiment, path, 1, secrets=False)
 
 
+def test_overwriting_takes_the_old_secrets_and_nothing_else(tmp_path, monkeypatch):
+    experiment, path = Experiment("aes-sbox"), tmp_path / "set"
+    record(experiment, path, 3, secrets=False)
+    record(experiment, path, 3, overwrite=True)
+    assert not (tmp_path / "set.secrets.json").exists()
+    monkeypatch.chdir(path)
+    with pytest.raises(LeaklabError, match="current folder"):
+        record(experiment, ".", 3, overwrite=True)
+    (path / "notes.txt").write_text("mine")
+    with pytest.raises(LeaklabError, match=r"would delete notes\.txt"):
+        record(experiment, path, 3, overwrite=True)
+
+
+def test_a_failure_while_creating_leaves_the_name_free(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "write_header", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        record(Experiment("aes-sbox"), tmp_path / "set", 3, secrets=False)
+    assert not any(tmp_path.iterdir())
+
+
 def test_an_interrupted_overwrite_keeps_the_old_set_and_its_secrets(tmp_path, small_chunks):
     record(Experiment("aes-sbox"), tmp_path / "set", 3, secrets=False)
     secrets = (tmp_path / "set.secrets.json").read_text()
@@ -219,6 +239,9 @@ def test_an_interrupted_overwrite_keeps_the_old_set_and_its_secrets(tmp_path, sm
         )
     assert len(store.load(tmp_path / "set")) == 3
     assert (tmp_path / "set.secrets.json").read_text() == secrets
+    (partial,) = tmp_path.glob("*.partial")
+    assert len(store.load(partial)) == 7
+    assert writer.secrets_path(partial).read_text() != secrets
 
 
 def test_disk_space_is_checked_before_anything_is_written(tmp_path, monkeypatch):

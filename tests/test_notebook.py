@@ -14,5 +14,10 @@ def test_the_notebook(tmp_path):
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 7
     printed = " ".join(" ".join(output.get("text", "") for output in outputs).split())
     assert printed.count(printed.split("true H ")[1][:32]) == 2
-    for finding in ["gcm-nct timing leak", "gcm-ctp timing pass", "gcm-ctp 1 sequences", "no loop"]:
+    for finding in [
+        "gcm-nct timing leak",
+        "gcm-ctp timing pass",
+        "gcm-ctp 1 sequences",
+        "no whole loop",
+    ]:
         assert finding in printed

@@ -139,6 +139,16 @@ def test_things_that_are_no_loop(tmp_path):
         assert not spa(imported(tmp_path / "bare", trace)).confident
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_trace_that_lacks_an_end_of_the_loop_is_never_confidently_wrong(seed, tmp_path):
+    traces, h = one_trace(tmp_path, seed)
+    whole, (start, *_, stop) = traces.samples[0], spa(traces).edges
+    for lost in (3, 8, 25, 45):
+        for cut in (whole[start + lost :], whole[: stop - lost]):
+            result = spa(imported(tmp_path / "cut", cut))
+            assert not result.confident or result.secret.hex() == h
+
+
 def test_the_key_column_is_never_read(tmp_path):
     experiment = Experiment("gcm-nct", region="mac", seed=3)
     traces = record(experiment, tmp_path, 2)

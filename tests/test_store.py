@@ -61,6 +61,7 @@ def test_indexing_is_numpys(traces, index):
 def test_rows_iterate_and_convert(traces):
     assert np.array_equal(list(traces.samples), SAMPLES)
     assert np.array_equal(np.asarray(traces.samples), SAMPLES)
+    assert np.array_equal(traces.samples[traces.columns["group"] == 0], SAMPLES)
     assert [rows.stop for rows in traces.batches()] == [4, 8, 12, 16, 20, 23]
 
 

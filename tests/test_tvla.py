@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import CONSTANT_TIME, imported
+from helpers import AEADS, CONSTANT_TIME, imported
 from scipy import stats
 
 from leaklab.analysis import tvla
@@ -83,6 +83,37 @@ def test_a_pass_would_have_seen_the_effect_that_it_states(rng, tmp_path):
     assert 0.85 < (np.abs(shifted.power.t[1]) > power.threshold).mean() < 0.95
 
 
+def test_two_humps_raise_no_false_alarm_at_order_3(rng, tmp_path):
+    samples = rng.normal(size=(2000, 3000)) + 20 * rng.integers(0, 2, (2000, 3000))
+    power = tvla(imported(tmp_path, samples, group=two_groups(1000, 1000)), order=3).power
+    assert power.verdict == "pass"
+    assert power.max_t > power.thresholds[1]
+    assert power.thresholds[3] / power.thresholds[1] == pytest.approx(power.t[3].std(), rel=0.1)
+
+
+def test_a_test_that_could_see_nothing_is_no_pass(tmp_path):
+    groups = two_groups(1000, 1000)
+    dead = tvla(imported(tmp_path, np.zeros((2000, 5)), group=groups, cycles=0 * groups))
+    assert (dead.timing.verdict, dead.power.verdict, dead.power.max_t) == (
+        "inconclusive",
+        "inconclusive",
+        0,
+    )
+    experiment = Experiment("chacha20-poly1305", inputs="fixed-vs-random-key", seed=1)
+    cut = record(experiment, tmp_path / "cut", 2000, samples=10)
+    assert tvla(cut).power.verdict == "inconclusive"
+    assert tvla(cut, window=(0, 10)).power.verdict == "pass"
+
+
+def test_a_rare_slow_run_is_no_pass(rng, tmp_path):
+    groups, samples = two_groups(1200, 1200), rng.normal(size=(2400, 1))
+    for slow, verdict in [(3, "inconclusive"), (40, "leak")]:
+        cycles = 1000 + 500 * (np.arange(2400) >= 2400 - slow)
+        assert (
+            tvla(imported(tmp_path, samples, group=groups, cycles=cycles)).timing.verdict == verdict
+        )
+
+
 def test_timing(rng, tmp_path):
     groups, samples = two_groups(1000, 3000), rng.normal(size=(4000, 1))
     for cycles, verdict in [
@@ -136,7 +167,7 @@ def null_alarms(folder, variant, runs):
 
 
 def test_null_runs_seldom_say_leak(tmp_path):
-    assert null_alarms(tmp_path, "chacha20-poly1305", 120) <= 1
+    assert sum(null_alarms(tmp_path, variant, 30) for variant in AEADS) <= 1
 
 
 @pytest.mark.acceptance
