@@ -67,7 +67,9 @@ def read(values: Floats, guess: LoopGuess, cycles: clock.Cycles) -> Reading | No
         tiled = tiling.tile(values, _for_first_iteration(templates), templates, may_detour)
         if not tiled or tiled.scores.max() < _MIN_SCORE_PER_CYCLE * np.ptp(tiled.edges):
             return None
-        if tiled.partial_score > tiled.scores.max() + MIN_MARGIN:
+        # The first and last iterations take in a few cycles that are not the loop's.
+        whole = tiled.scores.max() - tiled.fits[[0, -1]].clip(max=0).sum()
+        if tiled.partial_score > whole + MIN_MARGIN:
             return None  # the trace holds only part of the loop, and the rest was squeezed in
         edges, paths = tiled.edges, tiled.paths
         detoured = np.diff(edges) != np.array(lengths)[paths]
@@ -81,7 +83,7 @@ def read(values: Floats, guess: LoopGuess, cycles: clock.Cycles) -> Reading | No
     margins = np.abs(tiled.scores[:, half:].max(axis=1) - tiled.scores[:, :half].max(axis=1))
     # A margin compares readings under one model, and means nothing where that does not hold.
     margins[:-1][(detoured != may_detour)[:-1]] = 0  # an outer loop comes round every time
-    margins[_misfits(tiled.fits, bits)] = 0
+    margins[_misfits(tiled.fits, bits) & ~np.append(detoured[:-1], False)] = 0
     if edges[1] < max(lengths):  # the trace begins too late to show the other reading
         margins[0] = 0
     if edges[-2] + max(lengths) > len(values):

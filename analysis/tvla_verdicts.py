@@ -86,7 +86,8 @@ def tvla(
             "inside the trigger in every trace."
         )
 
-    test, levels = WelchTest(len(tested), order), set()
+    test = WelchTest(len(tested), order)
+    levels: set[float] = set()
     for rows in traces.batches():
         samples = traces.samples[rows][:, tested.start : tested.stop]
         test.update(samples, groups[rows])

@@ -54,6 +54,8 @@ def run(arguments: list[str]) -> int:
         arguments = [*arguments[1:2], "--json", *arguments[2:]]
     try:
         status = app(arguments, prog_name="leaklab", standalone_mode=False)
+        if status == EXIT_INTERRUPTED:  # how Typer answers Ctrl-C, without a word
+            raise output.InterruptedRunError("Interrupted.")
     except BrokenPipeError:
         return EXIT_ERROR
     except Exception as error:

@@ -10,6 +10,7 @@ from matplotlib import image
 
 from leaklab import store
 from leaklab.ciphers import hash_key
+from leaklab.store import writer
 
 KEY = "000102030405060708090a0b0c0d0e0f"
 
@@ -147,3 +148,20 @@ def test_users_text_stays_text(leaklab):
     shown = leaklab("info", ["$\\bad{$ [bold]"]).out
     assert "[bold]\\x1b[31m.npy" in shown
     assert leaklab("plot", ["$\\bad{$ [bold]"], "-o out.svg").status == 0
+
+
+def test_ctrl_c_is_reported_with_what_was_kept(leaklab, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def interrupt_the_second_chunk(self, start, arrays, write=writer.Writer.write):
+        return interrupt() if start else write(self, start, arrays)
+
+    monkeypatch.setattr(writer, "MAX_CHUNK_ROWS", 10)
+    monkeypatch.setattr(writer.Writer, "write", interrupt_the_second_chunk)
+    stopped = leaklab("capture aes-sbox -o set -n 100 --json")
+    assert (stopped.status, "first 10 traces are kept" in stopped.json["error"]) == (130, True)
+    assert "stopped after 10 of 100" in leaklab("info set").out
+    monkeypatch.setattr(store, "load", interrupt)
+    stopped = leaklab("spa set --json")
+    assert (stopped.status, stopped.json["error"]) == (130, "Interrupted.")
