@@ -83,8 +83,9 @@ def capture() -> Iterator[Figure]:
         ("gcm-nct", "all", "cipher_seal", 500),
         ("gcm-ctp", "all", "cipher_seal", 500),
         ("chacha20-poly1305", "all", "cipher_seal", 500),
-        ("gcm-nct", "mac", "ghash_multiply", 500),
-        ("gcm-ctp", "mac", "ghash_multiply", 500),
+        # Not the same routine: Rainbow runs the multiply alone, and we the whole seal round it.
+        ("gcm-nct", "mac", "ghash_multiply", None),
+        ("gcm-ctp", "mac", "ghash_multiply", None),
     ]:
         command: list[object] = [
             RAINBOW,

@@ -62,29 +62,32 @@ enum status simpleserial_receive(struct request *request)
     return STATUS_OK;
 }
 
+/* Puts a byte at `end`. Each zero is replaced, once the next is known, by the distance to it. */
+static inline uint8_t *stuff(uint8_t *last_zero, uint8_t *end, uint8_t byte)
+{
+    *end = byte;
+    if (byte != 0) {
+        return last_zero;
+    }
+    *last_zero = (uint8_t)(end - last_zero);
+    return end;
+}
+
 void simpleserial_send(uint8_t command, const uint8_t *data, uint8_t length)
 {
-    unsigned end = 3;
+    uint8_t *last_zero = frame, *end = frame + 1;
     uint8_t crc = crc_table[crc_table[command] ^ length];
 
-    frame[0] = 0;
-    frame[1] = command;
-    frame[2] = length;
-    while (length--) {
+    last_zero = stuff(last_zero, end++, command);
+    last_zero = stuff(last_zero, end++, length);
+    for (const uint8_t *stop = data + length; data != stop; data++) {
         crc = crc_table[crc ^ *data];
-        frame[end++] = *data++;
+        last_zero = stuff(last_zero, end++, *data);
     }
-    frame[end++] = crc;
+    last_zero = stuff(last_zero, end++, crc);
+    stuff(last_zero, end++, 0);
 
-    /* Each zero, and the byte put in front, becomes the distance to the next zero. */
-    for (unsigned i = end, next_zero = end; i-- > 0;) {
-        if (frame[i] == 0) {
-            frame[i] = (uint8_t)(next_zero - i);
-            next_zero = i;
-        }
+    for (const uint8_t *next = frame; next != end; next++) {
+        board_send(*next);
     }
-    for (unsigned i = 0; i < end; i++) {
-        board_send(frame[i]);
-    }
-    board_send(0);
 }

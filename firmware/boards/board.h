@@ -2,14 +2,12 @@
 #ifndef BOARD_H
 #define BOARD_H
 
-#include <stdint.h>
+/* Each board's own: board_receive() and board_send(byte), which wait until the UART is ready.
+ * They are inline because a simulated capture spends much of its time in them. */
+#include "serial.h"
 
 /* Switches to the scope's clock and sets up the UART and the trigger, which starts low. */
 void board_init(void);
-
-/* Both wait until the UART is ready. */
-uint8_t board_receive(void);
-void board_send(uint8_t byte);
 
 void board_trigger_high(void);
 void board_trigger_low(void);

@@ -39,6 +39,9 @@ static inline void store32_be(uint8_t *p, uint32_t word)
 
 static inline void copy_bytes(uint8_t *to, const uint8_t *from, size_t length)
 {
+    for (; length >= 4; length -= 4, to += 4, from += 4) {
+        store32_le(to, load32_le(from));
+    }
     while (length--) {
         *to++ = *from++;
     }

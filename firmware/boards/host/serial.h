@@ -1,0 +1,25 @@
+#ifndef SERIAL_H
+#define SERIAL_H
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static inline uint8_t board_receive(void)
+{
+    int byte = getchar();
+    if (byte == EOF) {
+        exit(EXIT_SUCCESS);
+    }
+    return (uint8_t)byte;
+}
+
+static inline void board_send(uint8_t byte)
+{
+    putchar(byte);
+    if (byte == 0) { /* the end of a frame */
+        fflush(stdout);
+    }
+}
+
+#endif
