@@ -24,6 +24,8 @@ _MAX_PATH_DIFFERENCE = 0.3
 _MAX_IN_STEP = 0.55
 # A rarer path may be only an outer loop's. Under one key in 10^15 has an H so lopsided.
 _MIN_OF_EACH_BIT = 20
+# Long runs of one path are separate loops, one after another. H changes about 64 times.
+_MIN_CHANGES = 24
 # The baseline is least certain where the loop begins.
 _FIRST_VARIANCE = 0.02
 # A cycle that varies less handles no data. In a noisy trace there is no telling which those are.
@@ -151,6 +153,8 @@ def _is_branching(loop: Floats, bits: Indices, templates: list[Template]) -> boo
     apart have drifted out of step.
     """
     if not _MIN_OF_EACH_BIT <= bits.sum() <= BITS - _MIN_OF_EACH_BIT:
+        return False
+    if np.count_nonzero(np.diff(bits)) < _MIN_CHANGES:
         return False
     if any(_branch(short, long)[1] > _MAX_PATH_DIFFERENCE for short, long in _pairs(templates)):
         return False
