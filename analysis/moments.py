@@ -39,7 +39,8 @@ class Moments:
             self.origin = other.origin
         step = other.mean_above(self)
         share = other.count / (self.count + other.count)
-        self.sums = self._sums_about(share * step) + other._sums_about((share - 1) * step)
+        with np.errstate(invalid="ignore"):  # an infinite sample ends as a t of NaN
+            self.sums = self._sums_about(share * step) + other._sums_about((share - 1) * step)
         self.sums[1] = 0
         self.mean = self.mean + share * step
         self.count += other.count

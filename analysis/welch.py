@@ -51,8 +51,7 @@ class WelchTest:
         for group, chosen in enumerate(rows):
             if len(chosen):
                 exact = small_integers and self._order == 1
-                with np.errstate(invalid="ignore"):  # an infinite sample gives a t of NaN
-                    (self._exact[group] if exact else self._centred[group]).add(table, chosen)
+                (self._exact[group] if exact else self._centred[group]).add(table, chosen)
 
     def merge(self, other: Self) -> None:
         """Adds everything that another test of the same width and order has seen."""
