@@ -136,9 +136,8 @@ def capture(
             progress=progress,
         )
     result = describe(recorded)
-    lines = [
-        f"Recorded {len(recorded):,} simulated traces of {recorded.width:,} samples in {path}."
-    ]
+    count = output.counted(len(recorded), "simulated trace")
+    lines = [f"Recorded {count} of {recorded.width:,} samples in {path}."]
     if no_secrets:
         result["secrets_file"] = str(secrets_path(path))
         lines.append(f"The key and the seed are in {secrets_path(path)}.")
@@ -178,8 +177,9 @@ def import_files(
     imported = store.import_files(files, path, columns=columns, overwrite=overwrite)
     for warning in warnings(imported):
         output.warn(warning)
+    count = output.counted(len(imported), "trace")
     lines = [
-        f"Imported {len(imported):,} traces of {imported.width:,} samples into {path}.",
+        f"Imported {count} of {imported.width:,} samples into {path}.",
         f"Columns: {', '.join(imported.columns) or 'none'}.",
     ]
     output.emit(as_json, describe(imported), lines)

@@ -38,6 +38,10 @@ def columns(rows: Iterable[tuple[str, object]], indent: str = "") -> list[str]:
     return [f"{indent}{name:<{width}}  {value}" for name, value in shown]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def source(simulated: bool) -> str:
     return "simulated" if simulated else "measured"
 

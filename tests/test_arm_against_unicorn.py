@@ -10,6 +10,7 @@ from unicorn import UC_ARCH_ARM, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
 
 RETURN = 0x9FFF_FFFE  # where the simulator's calls return to
 APSR_BITS = 0xF80F_0000
+Q_FLAG = 1 << 27
 CORE_REGISTERS = [
     *(getattr(arm_const, f"UC_ARM_REG_R{n}") for n in range(13)),
     arm_const.UC_ARM_REG_SP,
@@ -31,7 +32,7 @@ EDGE_VALUES = [
 ]
 
 
-def compare(machine, address):
+def compare(machine, address, ignored_flags=0):
     """Calls `address` on both, from the machine's present state."""
     engine = machine.engine
     *registers, _, status = engine.registers()
@@ -49,7 +50,7 @@ def compare(machine, address):
 
     *registers, _, status = engine.registers()
     assert registers == [unicorn.reg_read(name) for name in CORE_REGISTERS]
-    assert status == unicorn.reg_read(arm_const.UC_ARM_REG_XPSR) & APSR_BITS
+    assert (status ^ unicorn.reg_read(arm_const.UC_ARM_REG_XPSR)) & APSR_BITS & ~ignored_flags == 0
     assert engine.read(BOARD.ram_start, BOARD.ram_bytes) == unicorn.mem_read(
         BOARD.ram_start, BOARD.ram_bytes
     )
@@ -74,8 +75,9 @@ def check_random_programs(seed, count, folder):
             BOARD.ram_start + 0x2800 * n for n in (1, 2, 3)
         )
         machine.engine.set_registers(registers)
+        unicorn_may_err = "smlad" in code and 0x8000_8000 in registers  # see the test of SMLAD
         try:
-            compare(machine, fresh.program.symbols[f"p{number}"].start)
+            compare(machine, fresh.program.symbols[f"p{number}"].start, Q_FLAG * unicorn_may_err)
         except AssertionError as error:
             error.add_note(f"From {[hex(value) for value in registers]}:\n{code}")
             raise
@@ -90,6 +92,15 @@ def test_random_programs(seed, tmp_path):
 @pytest.mark.parametrize("seed", range(4, 44))
 def test_many_more_random_programs(seed, tmp_path):
     check_random_programs(seed, 1500, tmp_path)
+
+
+@pytest.mark.parametrize(("addend", "overflows"), [(0, True), (0xFFFF_FFFF, False)])
+def test_smlad_sets_q_only_if_the_whole_sum_overflows(addend, overflows, tmp_path):
+    """As the architecture defines it. Unicorn also sets Q when the two products alone overflow."""
+    machine = assemble("smlad r0, r0, r0, r1; bx lr", tmp_path)
+    machine.call("main", 0x8000_8000, addend)
+    result, *_, status = machine.engine.registers()
+    assert (result, bool(status & Q_FLAG)) == ((2**31 + addend) % 2**32, overflows)
 
 
 @pytest.mark.parametrize("opt", ["O0", "O2", "Os"])
