@@ -1,5 +1,7 @@
 """Checks that the analyses share on what they are given."""
 
+import math
+
 import numpy as np
 
 from leaklab.analysis.arrays import Array
@@ -11,7 +13,9 @@ from leaklab.store.origin import origin_of
 from leaklab.store.reader import Rows
 from leaklab.store.stream import Batches
 
-Window = tuple[int | None, int | None]
+Window = tuple[float | None, float | None]
+# A float's rounding error must not add a sample to a window.
+_WINDOW_DECIMALS = 6
 
 
 def check_is_set(traces: object) -> None:
@@ -32,9 +36,25 @@ def has_bytes(traces: TraceSet, name: str) -> bool:
 
 
 def choose_samples(window: Window | None, width: int) -> range:
-    """Returns the samples from a window's start up to, but not including, its end."""
-    first, last = window or (None, None)
-    chosen = range(0 if first is None else first, width if last is None else last)
+    """Returns the samples from a window's start up to, but not including, its end.
+
+    Ends that are not whole numbers move outwards.
+    """
+    try:
+        first, last = (None, None) if window is None or not len(window) else window
+        start, stop = 0 if first is None else first, width if last is None else last
+        chosen = range(
+            math.floor(round(start, _WINDOW_DECIMALS)), math.ceil(round(stop, _WINDOW_DECIMALS))
+        )
+    except (TypeError, ValueError, OverflowError):
+        raise LeaklabError(
+            f"A window is a pair of sample numbers, such as (0, {width}), not {window!r:.60}."
+        ) from None
+    if chosen and round(stop - start, _WINDOW_DECIMALS) < 1:
+        raise LeaklabError(
+            f"The window {start:g}:{stop:g} is less than one sample long. It counts samples, not "
+            f"seconds or parts of the trace, which has {width:,}."
+        )
     if not 0 <= chosen.start < chosen.stop <= width:
         raise LeaklabError(
             f"The window {chosen.start}:{chosen.stop} is empty, or not inside the trace's "

@@ -93,7 +93,7 @@ def energy(
     check_range("The voltage at no current", zero, -1e3, 1e3)
     longest = (origin_of(traces).region_samples or (0, 0))[1]
     region = (0, min(longest, traces.width)) if longest > 0 else None
-    samples = choose_samples(window or region, traces.width)
+    samples = choose_samples(region if window is None else window, traces.width)
 
     sums, squares, reversed_samples = np.empty(len(traces)), 0.0, 0
     for rows in traces.batches():

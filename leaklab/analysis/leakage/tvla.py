@@ -191,7 +191,7 @@ def _conclude(
     first_end, last_end = _region_ends(traces)
     shortest, longest = map(int, timing.span or (0, 0))
     overran = origin.overran
-    if (overran or last_end > traces.width) and not window:
+    if (overran or last_end > traces.width) and window is None:
         remedy = f"Raise {option('samples')}, or give a {option('window')}."
         power = _no_pass(power, f"The record ends before the region does. {remedy}")
     kinds = [defect.kind for defect in defects if defect.hides]
@@ -210,7 +210,7 @@ def _conclude(
         notes.append(f"The region ends at sample {first_end:,} to {last_end:,}, {_MISALIGNED}")
     if notes and power.verdict == "leak":  # which has just been said, with its cause
         defects = [defect for defect in defects if defect.kind != "misalignment"]
-    if window and inputs.choose_samples(window, stage.width).stop > inside:
+    if window is not None and inputs.choose_samples(window, stage.width).stop > inside:
         notes.append(f"Samples from {inside:,} on are not inside the trigger in every trace.")
     if overran:
         notes.append(f"In {overran:,} traces the region outlasts the record; its end is untested.")
