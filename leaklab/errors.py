@@ -10,6 +10,10 @@ class LeaklabError(Exception):
     """Something the user can fix. The message names the cause and the remedy."""
 
 
+class CannotResumeError(LeaklabError):
+    """Trying again will not help: the set was begun with other settings, or is damaged."""
+
+
 def check_choice(what: str, name: str, choices: Collection[str]) -> None:
     if name not in choices:
         close = get_close_matches(str(name), list(choices), n=1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from leaklab import hardware, store
 from leaklab.capture.experiment import Experiment
-from leaklab.errors import LeaklabError
+from leaklab.errors import CannotResumeError, LeaklabError
 from leaklab.option_names import either, option
 from leaklab.store.format import SAMPLES, Array, Header, is_trace_set, read_header
 from leaklab.store.model_used import is_from_before_models, model_used
@@ -48,7 +48,7 @@ class Interrupted:
             with suppress(OSError):
                 seed = read_secrets(path).seed
         if seed is None:
-            raise LeaklabError(
+            raise CannotResumeError(
                 f"Resuming {path} needs its seed, from {secrets_path(path)}. Put that back."
             )
         if experiment.seed_is_given and experiment.seed != int(seed, 16):
@@ -94,7 +94,7 @@ class Interrupted:
                 self._refuse(f"other values of {name}")
 
     def refuse_timing(self) -> NoReturn:
-        raise LeaklabError(
+        raise CannotResumeError(
             f"{self.traces.path} was begun by an earlier leaklab, whose simulator counted this "
             "core's cycles differently, so further traces would not line up with its own. Finish "
             f"it with that version, use its {len(self.traces):,} traces as they are, or start "
@@ -108,14 +108,14 @@ class Interrupted:
         if before.digest == now.digest or (before.digest is None and before.name == now.name):
             return
         other = "other weights in" if before.name == now.name else f"{now.name} in place of"
-        raise LeaklabError(
+        raise CannotResumeError(
             f"{self.traces.path} was begun with the power model {before.name}, and this capture "
             f"has {other} it. Choose the model that began it with "
             f"{either('--model', '`power`')}, or choose another name."
         )
 
     def _refuse(self, difference: str) -> NoReturn:
-        raise LeaklabError(
+        raise CannotResumeError(
             f"{self.traces.path} was begun with {difference}. Resume it with the settings that "
             f"began it, choose another name, or replace it with {option('overwrite', True)}."
         )
@@ -127,13 +127,13 @@ def find(path: Path) -> Interrupted | None:
         return None
     header = read_header(path)
     if header.origin.planned_traces is None:
-        raise LeaklabError(f"{path} was not made by a capture, so it cannot be resumed.")
+        raise CannotResumeError(f"{path} was not made by a capture, so it cannot be resumed.")
     if not header.traces:
         return None
     try:
         verify(traces := store.load(path), lambda done: None)
     except LeaklabError as error:
-        raise LeaklabError(
+        raise CannotResumeError(
             f"{path} is damaged, so it cannot be resumed. {error} Or record it again with "
             f"{option('overwrite', True)}."
         ) from error

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from leaklab.errors import LeaklabError, check_range
+from leaklab.errors import CannotResumeError, LeaklabError, check_range
 from leaklab.option_names import option
 from leaklab.store.format import (
     COLUMN_NAME,
@@ -205,7 +205,7 @@ class Writer:
         earlier = TraceSet(self._path)
         shapes = {name: rows.shape[1:] for name, rows in arrays_of(earlier).items()}
         if shapes != {name: example.shape[1:] for name, example in self._examples.items()}:
-            raise LeaklabError(
+            raise CannotResumeError(
                 f"{self._path} was begun with other columns, or another number of samples."
             )
         self._header, self._first = header_of(earlier), len(earlier)

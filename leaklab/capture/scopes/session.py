@@ -14,7 +14,7 @@ from leaklab.capture.experiment import Experiment
 from leaklab.capture.inputs.batches import Batch
 from leaklab.capture.scopes.interface import Driver, Traces
 from leaklab.capture.scopes.layout import Layout
-from leaklab.errors import LeaklabError
+from leaklab.errors import CannotResumeError
 from leaklab.store.format import Array, Header
 from leaklab.store.model_used import is_from_before_models
 from leaklab.store.origin import Origin, ScopeSettings
@@ -115,7 +115,7 @@ class Session:
     def _restore(self, trial: Batch, samples: int | None, earlier: Header) -> Layout:
         driver, origin = self.driver, earlier.origin
         if (origin.scope, earlier.simulated) != (driver.name, driver.simulated):
-            raise LeaklabError(
+            raise CannotResumeError(
                 f"The set was begun with the scope {origin.scope}. Resume it with that one, or "
                 "start a new set."
             )
@@ -124,7 +124,7 @@ class Session:
         before = asked | (origin.scope_settings or ScopeSettings()).to_json()
         for name, value in asked.items():
             if value not in (None, before[name]):
-                raise LeaklabError(
+                raise CannotResumeError(
                     f"The set was begun with {name} = {before[name]}, not {value}. Resume it with "
                     "the same settings, or start a new set."
                 )
