@@ -1,16 +1,23 @@
-"""Says which instructions brought together the values that a term counts."""
+"""Compares the counts of runs, and says which instructions brought the counted values together."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from leaklab.simulator import _engine
 from leaklab.simulator.terms import COLUMN, TERMS
 
 # Each register and each byte of memory holds a value of its own. The other terms have one latch.
 _HELD_IN_MANY_PLACES = ("register", "overwrite")
 # Those of a `Meeting`, which is too slow to make for every event.
 _Fields = tuple[int, int | None, int | None, int]
+
+
+def compare_rows(counts: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Returns, for each column, sum(even rows) - sum(odd rows), and sum((count - mean)^2)."""
+    return _engine.compare_rows(np.ascontiguousarray(counts))
 
 
 @dataclass(frozen=True)

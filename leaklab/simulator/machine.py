@@ -3,7 +3,7 @@
 import copy
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Self
@@ -203,3 +203,38 @@ class Machine:
             name = self.program.name_at(address)
             place = f"in {name} at {address:#010x}" if name else f"at {address:#010x}"
             raise LeaklabError(f"The simulated code stopped {place}: {cause}") from None
+
+
+class Machines:
+    """Copies of a machine, which all take each step. A sequence has an item for each."""
+
+    def __init__(self, machine: Machine, count: int) -> None:
+        self._engine = _engine.Machines(machine.engine, count)
+        self._naming_faults = machine.naming_faults
+
+    def registers(self) -> list[list[int]]:
+        return self._engine.registers()
+
+    def set_registers(self, values: Sequence[list[int]]) -> None:
+        self._engine.set_registers(np.array(values, np.uint32))
+
+    def write(self, address: int, data: Sequence[bytes]) -> None:
+        self._engine.write(address, b"".join(data))
+
+    def call(self, function: int) -> None:
+        with self._naming_faults():
+            self._engine.call(function)
+
+    def count_call(
+        self,
+        function: int,
+        cycles: tuple[int, int],
+        counts: NDArray[np.uint8],
+        addresses: NDArray[np.uint32],
+    ) -> None:
+        """As a machine's, into the `cycles` from a start to a stop of each one's row.
+
+        Cycles after the return belong to the last instruction.
+        """
+        with self._naming_faults():
+            _check_returned(self._engine.count_call(function, cycles, counts, addresses))

@@ -2,6 +2,7 @@
 
 mod debug_info;
 mod inlining;
+mod many;
 mod tracker;
 mod watching;
 
@@ -261,6 +262,8 @@ impl Machine {
 fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Machine>()?;
     module.add_class::<Tracker>()?;
+    module.add_class::<many::Machines>()?;
+    module.add_function(wrap_pyfunction!(many::compare_rows, module)?)?;
     module.add_class::<debug_info::DebugInfo>()?;
     module.add("FORMULA_DEFINITIONS", engine::secrets::DEFINITIONS)?;
     module.add("Fault", module.py().get_type::<Fault>())

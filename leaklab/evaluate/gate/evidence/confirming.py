@@ -26,6 +26,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from leaklab.simulator.counting import compare_rows
+
 # How often code that does not leak may get a finding, over all the candidates together.
 FALSE_ALARM_RATE = 1e-6
 # How many standard deviations a candidate's sum(z1^2) is above its mean. One in 25 is, by chance.
@@ -57,6 +59,11 @@ def z_scores(batches: Iterable[Runs], tested: NDArray[np.bool_], order: int) -> 
     """
     difference, squares = np.zeros((2, order, len(tested)), np.float32)
     for runs in batches:
+        if order == 1 and runs.dtype == np.uint8:
+            one_difference, one_squares = compare_rows(runs.astype(np.uint8, copy=False))
+            difference += one_difference * tested
+            squares += one_squares
+            continue
         columns = np.flatnonzero(varying(runs) & tested)
         deviations = runs.take(columns, axis=1).astype(np.float32)
         deviations -= deviations.mean(axis=0)

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaklab.evaluate.gate.runs import trials
-from leaklab.evaluate.gate.runs.calls import Slot
 from leaklab.evaluate.gate.runs.counting import Counts, Timeline
-from leaklab.evaluate.gate.runs.harness import Harness, Inputs
+from leaklab.evaluate.gate.runs.harness import Harness, Inputs, ManyInputs
 from leaklab.evaluate.gate.subject import Subject
 from leaklab.simulator.terms import COLUMN
 
@@ -57,7 +56,7 @@ class Comparison:
         ]
         self._lengths = {slot: data for slot, data in (given or {}).items() if slot.values}
         # The inputs of one run, which shows the path that the others should take.
-        self.example = self._inputs(group=1)
+        self.example = {slot: data for slot, [data] in self._inputs([1]).items()}
 
     def tested(self, timeline: Timeline) -> NDArray[np.bool_]:
         """Returns which columns of its batches are to be tested."""
@@ -71,8 +70,7 @@ class Comparison:
         most = max(MIN_GROUP, _BATCH_BYTES // (2 * timeline.counts.size))
         for part in np.array_split(np.arange(size), -(-size // most)):
             runs = np.empty((2 * len(part), *timeline.counts.shape), np.uint8)
-            for row, counts in enumerate(runs):
-                timeline.count(self._inputs(row % 2), counts)
+            timeline.count(self._inputs([0, 1] * len(part)), runs)
             yield (self._with_totals(runs) if self._order > 1 else runs).reshape(len(runs), -1)
 
     def _with_totals(self, runs: Counts) -> NDArray[np.uint16]:
@@ -80,13 +78,14 @@ class Comparison:
         wide[..., COLUMN[TOTAL]] = runs[..., self._columns].sum(axis=-1)
         return wide
 
-    def _inputs(self, group: int) -> Inputs:
-        fixed, drawn = self._fixed[group], self._filler(f"run {next(self._runs)}")
-
-        def fill(slot: Slot) -> bytes:
-            return fixed[slot] if slot in fixed else drawn(slot)
-
-        return {**self._lengths, **trials.fill(self._slots, fill, fill)}
+    def _inputs(self, groups: list[int]) -> ManyInputs:
+        """Returns those of a new run in each of the `groups`."""
+        runs = [(self._fixed[group], self._filler(f"run {next(self._runs)}")) for group in groups]
+        return {slot: [data] * len(runs) for slot, data in self._lengths.items()} | {
+            slot: [fixed[slot] if slot in fixed else drawn(slot) for fixed, drawn in runs]
+            for slot in self._slots
+            if slot.kind in ("public", "secret")
+        }
 
     def _filler(self, name: str) -> trials.Filler:
         if name in ("zeros", "ones"):

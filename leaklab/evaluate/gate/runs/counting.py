@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaklab.errors import LeaklabError
-from leaklab.evaluate.gate.runs.harness import Harness, Inputs
+from leaklab.evaluate.gate.runs.harness import Harness, Inputs, ManyInputs
 from leaklab.simulator.counting import Explanation, Meeting
-from leaklab.simulator.machine import Machine
+from leaklab.simulator.machine import Machine, Machines
 from leaklab.simulator.terms import TERMS
 
 MAX_CYCLES = 2_000_000
@@ -21,6 +21,8 @@ _MAX_EXPLAINED_SET_UP = 200_000
 _SPARE_CYCLES = 2
 # More than any instruction takes.
 _LONGEST_VISIT = 1024
+# Each has a copy of the RAM.
+_MACHINES_AT_ONCE = 32
 
 Counts = NDArray[np.uint8]
 Addresses = NDArray[np.uint32]
@@ -41,22 +43,26 @@ class Timeline:
         self._edges = [0, *accumulate(length + _SPARE_CYCLES for length in lengths)]
         self.counts = np.empty((self._edges[-1], len(TERMS)), np.uint8)
         # The instruction of each row.
-        self.addresses = self._run(inputs, self.counts)
+        alone = {slot: [data] for slot, data in inputs.items()}
+        self.addresses: Addresses = self._run(alone, self.counts[None])[0]
         # An instruction after which another run was seen to differ from this one.
         self.parts_at: int | None = None
 
-    def count(self, inputs: Inputs, counts: Counts) -> None:
-        """Fills in the counts of another run, each in the row of the same instruction.
+    def count(self, inputs: ManyInputs, counts: Counts) -> None:
+        """Fills in the counts of other runs, each in the row of the same instruction.
 
-        A cycle that the other run lacks counts as zero. One that only it has is left out.
+        A cycle that another run lacks counts as zero. One that only it has is left out.
         """
-        addresses = self._run(inputs, counts)
-        if (differing := np.flatnonzero(addresses != self.addresses)).size:
-            self.parts_at = self.parts_at or int(self.addresses[differing[0] - 1])
-            other = Timeline(self._harness, inputs)
-            _, own, others = np.intersect1d(self._keys, other._keys, return_indices=True)
-            counts[:] = 0
-            counts[own] = other.counts[others]
+        for start in range(0, len(counts), _MACHINES_AT_ONCE):
+            part = slice(start, start + _MACHINES_AT_ONCE)
+            some = {slot: column[part] for slot, column in inputs.items()}
+            differs = self._run(some, counts[part]) != self.addresses
+            for run in np.flatnonzero(differs.any(axis=1)).tolist():
+                self.parts_at = self.parts_at or int(self.addresses[differs[run].argmax() - 1])
+                other = Timeline(self._harness, {slot: data[run] for slot, data in some.items()})
+                _, own, others = np.intersect1d(self._keys, other._keys, return_indices=True)
+                counts[start + run] = 0
+                counts[start + run, own] = other.counts[others]
 
     def cycle(self, row: int) -> int:
         """Returns the row's cycle, counted from the start of the first judged call."""
@@ -74,16 +80,14 @@ class Timeline:
     def _call_of(self, row: int) -> int:
         return bisect_right(self._edges, row) - 1
 
-    def _run(self, inputs: Inputs, counts: Counts) -> Addresses:
-        addresses = np.zeros(len(counts), np.uint32)
+    def _run(self, inputs: ManyInputs, counts: Counts) -> Addresses:
+        addresses = np.zeros(counts.shape[:2], np.uint32)
 
-        def perform(machine: Machine, function: int, call: int) -> None:
-            rows = slice(self._edges[call], self._edges[call + 1])
-            cycles = machine.count_call(function, counts[rows], addresses[rows])
-            # The spare rows go to the last instruction, unless the run is longer than this one.
-            addresses[rows][cycles:] = addresses[rows][:cycles][-1]
+        def perform(machines: Machines, function: int, call: int) -> None:
+            rows = self._edges[call], self._edges[call + 1]
+            machines.count_call(function, rows, counts, addresses)
 
-        self._harness.run(inputs, perform)
+        self._harness.run_many(inputs, len(counts), perform)
         return addresses
 
     @cached_property

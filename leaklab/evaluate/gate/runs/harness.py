@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Self
+from functools import partial
+from typing import Self, TypeVar
 
 from leaklab.errors import LeaklabError
 from leaklab.evaluate.gate.runs import arguments
@@ -17,7 +18,7 @@ from leaklab.evaluate.gate.subject import Subject
 from leaklab.simulator.bare import BareMachine
 from leaklab.simulator.binary import MAX_MEMORY_BYTES, Binary, Symbol
 from leaklab.simulator.debug_info import Parameter
-from leaklab.simulator.machine import Machine
+from leaklab.simulator.machine import Machine, Machines
 from leaklab.simulator.tracking import Course, Map, Report, Tracker
 
 # Unused bytes on each side of a buffer, so that an overrun is seen.
@@ -27,6 +28,9 @@ _ALIGNMENT = 8
 
 # The bytes of each secret and public slot, and of any range.
 Inputs = Mapping[Slot, bytes]
+# The same for many runs, with an item for each run.
+ManyInputs = Mapping[Slot, list[bytes]]
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -211,10 +215,51 @@ class Harness:
                 else:
                     set_up(machine, address)
 
+    def run_many(
+        self, inputs: ManyInputs, count: int, perform: Callable[[Machines, int, int], object]
+    ) -> None:
+        """As `run`, for `count` runs. The engine takes each step for all of them."""
+        machines, judged = Machines(self.bare.machine, count), itertools.count()
+        known = {slot: [data] * count for slot, data in self._lengths.items()} | dict(inputs)
+
+        def for_each_run(given: list[Argument], encode: Callable[[Inputs], _T]) -> list[_T]:
+            """Only the values among `given` differ between runs, and most calls have none."""
+            targets = (getattr(argument, "target", argument) for argument in given)
+            slots = [one for one in targets if isinstance(one, Slot) and one.is_value]
+            rows = list(zip(*(known[slot] for slot in slots), strict=True)) or [()] * count
+            encoded = {row: encode(dict(zip(slots, row, strict=True))) for row in set(rows)}
+            return [encoded[row] for row in rows]
+
+        def fill(thing: Slot | Structure) -> None:
+            fields = thing.fields if isinstance(thing, Structure) else []
+            given = known.get(thing) if isinstance(thing, Slot) else None
+            rows = given or for_each_run(fields, lambda one: self._contents(thing, one)[0])
+            machines.write(self._spans[thing].start, rows)
+
+        for step in self._in_order():
+            if isinstance(step, Slot | Structure):
+                fill(step)
+            elif isinstance(step, Call):
+                placed = for_each_run(step.arguments, partial(self._placed, step))
+                lowest, stacks, registers = zip(*placed, strict=True)
+                machines.write(lowest[0], stacks)
+                machines.set_registers(registers)
+                if step.judged:
+                    perform(machines, self.start_of(step.function), next(judged))
+                else:
+                    machines.call(self.start_of(step.function))
+                if step.result:
+                    known[step.result] = list(map(self._result, machines.registers()))
+
+    def _in_order(self) -> Iterator[Slot | Structure | Call | Declassify]:
+        """Buffers are filled first, and each global variable in its turn."""
+        yield from (one for one in self._spans if not (isinstance(one, Slot) and one.symbol))
+        yield from self._script.steps
+
     def _steps(
         self, machine: Machine, inputs: dict[Slot, bytes], tracker: Tracker | None
     ) -> Iterator[Call | Declassify]:
-        """Fills the buffers first, and each global variable in its turn. `inputs` gains results."""
+        """Fills in memory, and yields the other steps. `inputs` gains the calls' results."""
 
         def fill(thing: Slot | Structure) -> None:
             contents, masks = self._contents(thing, inputs)
@@ -224,20 +269,19 @@ class Harness:
             if tracker and tracker.is_general:
                 self._name(thing, tracker)
 
-        for thing in self._spans:
-            if not (isinstance(thing, Slot) and thing.symbol):
-                fill(thing)
-        for step in self._script.steps:
-            if isinstance(step, Slot):
+        for step in self._in_order():
+            if isinstance(step, Slot | Structure):
                 fill(step)
             else:
                 yield step
             if isinstance(step, Call) and step.result:
-                registers, abi = machine.engine.registers(), self._abi
-                inputs[step.result] = b"".join(
-                    registers[number].to_bytes(abi.register_bytes, "little")
-                    for number in abi.registers_of([abi.pointer_bytes], 0)
-                )
+                inputs[step.result] = self._result(machine.engine.registers())
+
+    def _result(self, registers: list[int]) -> bytes:
+        return b"".join(
+            registers[number].to_bytes(self._abi.register_bytes, "little")
+            for number in self._abi.registers_of([self._abi.pointer_bytes], 0)
+        )
 
     def _name(self, thing: Slot | Structure, tracker: Tracker) -> None:
         span, word = self._spans[thing], Parameter("", "unsigned", self._abi.pointer_bytes)
@@ -357,23 +401,31 @@ class Harness:
         values, masks = self._encode(call.arguments, self._parameters[call], inputs)
         if tracker and tracker.is_general:
             masks = list(map(arguments.widened, masks, call.arguments, self._parameters[call]))
-        in_registers, stack = self._abi.place(values)
+        lowest, stack, registers = self._place(values)
         secret_registers, secret_stack = self._abi.place(masks)
-        lowest = self.bare.stack_top - len(stack)
-        lowest -= lowest % self._abi.stack_alignment
         machine.engine.write(lowest, stack)
         if tracker:  # the return address, below them, is public
             tracker.mark(lowest - _ALIGNMENT, bytes(_ALIGNMENT) + secret_stack)
             tracker.name(lowest, self._names[call][1] if tracker.is_general else [])
+        machine.engine.set_registers(registers)
+        return secret_registers
+
+    def _placed(self, call: Call, inputs: Inputs) -> tuple[int, bytes, list[int]]:
+        return self._place(self._encode(call.arguments, self._parameters[call], inputs)[0])
+
+    def _place(self, values: list[bytes]) -> tuple[int, bytes, list[int]]:
+        """Returns where the arguments on the stack start, their bytes, and every register."""
+        in_registers, stack = self._abi.place(values)
+        lowest = self.bare.stack_top - len(stack)
+        lowest -= lowest % self._abi.stack_alignment
         pointer = lowest - self._abi.data_space - self._abi.stack_pointer_offset
         registers = {
             **self.binary.fixed_registers,
             **in_registers,
             self._abi.stack_pointer: pointer,
         }
-        count = len(machine.engine.registers())
-        machine.engine.set_registers([registers.get(number, 0) for number in range(count)])
-        return secret_registers
+        count = len(self.bare.machine.engine.registers())
+        return lowest, stack, [registers.get(number, 0) for number in range(count)]
 
     def _explain_fault(self, fault: LeaklabError, machine: Machine) -> LeaklabError:
         """A large frame ends far below the stack, where an access looks like a wild pointer."""
