@@ -135,7 +135,7 @@ def _image(draw: "Callable[[], Figure]", description: str) -> str:
         figure = draw()
     except LeaklabError as error:
         return f"<div>No plot: {_text(error)}</div>"
-    figure.set_size_inches(10, 3.2)
+    figure.set_size_inches(figure.get_figwidth(), 0.88 * figure.get_figheight())
     png = io.BytesIO()
     figure.savefig(png, format="png", facecolor="white")
     return (

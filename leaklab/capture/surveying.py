@@ -69,7 +69,7 @@ class Survey(Result):
         axes = canvas.axes_or_new(None)
         edges = canvas.bars_for_counts(axes, np.unique(self.cycles).astype(np.int64))
         axes.hist(self.cycles, edges.tolist(), rwidth=0.9, color=canvas.BLUE)
-        axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        canvas.whole_numbers(axes.yaxis)
         return canvas.label(axes, "Timing", self.simulated, "Cycles inside the trigger", "Runs")
 
 

@@ -255,7 +255,7 @@ def cpa(
     """Recover a key by correlation power analysis, of first or second order, or by templates."""
     from leaklab import analysis
 
-    chosen = {"key_bits": key_bits, "search": search, **take_steps(steps)}
+    chosen = {"key_bits": key_bits, "search": search, "curves": bool(plot), **take_steps(steps)}
     chosen |= {"profile": profile, "bit": bit, **_pairing(order, shares, combine)}
     _run("Correlating", partial(analysis.cpa, attack=attack, **chosen), path, window, plot, as_json)
 

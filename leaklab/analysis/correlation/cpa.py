@@ -15,6 +15,7 @@ from leaklab.analysis.correlation import attacks, causes
 from leaklab.analysis.correlation import search as searching
 from leaklab.analysis.correlation.attacks.own import own_method
 from leaklab.analysis.correlation.confidence import MIN_TRACES
+from leaklab.analysis.correlation.curves import measure as measure_curves
 from leaklab.analysis.correlation.method import Method, Recovery
 from leaklab.analysis.correlation.result import CpaResult
 from leaklab.analysis.correlation.second_order import on_pairs
@@ -51,6 +52,7 @@ def cpa(
     shares: Sequence[inputs.Window] | None = None,
     combine: str | None = None,
     bit: int | None = None,
+    curves: bool = False,
     align: bool = False,
     window: inputs.Window | None = None,
     progress: Callable[[float], object] | None = None,
@@ -71,6 +73,8 @@ def cpa(
     With `profile`, templates score the guesses. At `order` 2, pairs of samples do: one from each of
     the two windows in `shares`, or else any two, joined by `combine`, "product" or "difference".
     With `bit`, a difference of means does, between the traces in which that bit is 0 and 1.
+    With `curves`, the result's plot also has the correlation against time and against the trace
+    count. That takes several times as long.
     `align` and the other `steps` are those of `preprocess`.
     """
     searching.check_budget(search)
@@ -103,6 +107,8 @@ def cpa(
         result = replace(result, reason=" ".join(filter(None, parts)))
     else:
         result = replace(result, notes=(*result.notes, *_how_to_check(method, traces)))
+    if curves and found.correlated:
+        result = replace(result, _curves=measure_curves(found.correlated))
     if key := stored_key(traces):
         with suppress(LeaklabError):  # the column is not a key of this attack's kind
             return replace(result, _true_ranks=result.ranks(key), _key_rank=result.rank_bits(key))

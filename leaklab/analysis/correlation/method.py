@@ -1,14 +1,15 @@
 """What every attack is made of, and what it returns."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from leaklab.analysis.arrays import Array, Floats
+from leaklab.analysis.arrays import Array, Floats, Indices
 from leaklab.analysis.correlation.target import Target
-from leaklab.analysis.preprocessing.leakage import Leakage
-from leaklab.analysis.statistics.pearson import Peaks
+from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
+from leaklab.analysis.statistics.pearson import Peaks, correlations, peaks
 from leaklab.errors import LeaklabError
 from leaklab.option_names import option
 
@@ -21,6 +22,39 @@ class Confidence:
     checked: bool = False
     # The next step, where it is not to record more traces.
     remedy: str = ""
+
+
+@dataclass(frozen=True)
+class Correlated:
+    """How to work out some of an attack's correlations again, to draw them."""
+
+    leakage: Leakage
+    # From some of those traces to each span of samples and its correlations, by row, guess and
+    # sample. A row is what `noun` says.
+    correlations: Callable[[Leakage], Iterable[tuple[range, Floats]]]
+    # The guess that the attack chose in each row.
+    best: Sequence[int]
+    # The samples that count for a guess's score, and the guesses, if they are not all.
+    scored: Indices | None = None
+    tried: Array | None = None
+    noun: str = "byte"
+
+
+def by_byte(
+    leakage: Leakage, predict: Callable[[int, Inputs], Array], secret: bytes, scored: Indices
+) -> tuple[Peaks, tuple[Correlated, ...]]:
+    """Scores each byte of a secret that was found, at some samples.
+
+    `predict` takes a byte's number, and returns its predictions by guess and trace.
+    """
+
+    def one_byte(byte: int, leakage: Leakage) -> Iterable[tuple[range, Floats]]:
+        return correlations(leakage, lambda inputs: predict(byte, inputs)[None])
+
+    numbers, near = range(len(secret)), leakage.only(scored)
+    found = Peaks.stack([peaks(near, partial(predict, byte)) for byte in numbers])
+    parts = (Correlated(leakage, partial(one_byte, n), [secret[n]], scored) for n in numbers)
+    return found, tuple(parts)
 
 
 @dataclass(frozen=True)
@@ -49,6 +83,7 @@ class Recovery:
     keys_tried: int = 0
     # At second order, the two samples at which each byte's best guess peaks.
     peak_pairs: tuple[tuple[int, int], ...] | None = None
+    correlated: tuple[Correlated, ...] = ()
 
 
 @dataclass(frozen=True)

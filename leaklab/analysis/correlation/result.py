@@ -8,6 +8,7 @@ import numpy as np
 from leaklab.analysis.arrays import Floats
 from leaklab.analysis.attack_result import AttackResult
 from leaklab.analysis.correlation import ranking
+from leaklab.analysis.correlation.curves import Curves
 from leaklab.analysis.correlation.method import Method
 from leaklab.analysis.intermediates.aes_steps import BLOCK_BYTES, KEY_BITS
 from leaklab.display import Row, Summary
@@ -55,6 +56,7 @@ class CpaResult(AttackResult):
     _log_odds: Floats | None = field(default=None, compare=False)
     # `rank_bits` of the set's own key, worked out after the attack.
     _key_rank: float | None = field(default=None, compare=False)
+    _curves: Curves | None = field(default=None, compare=False)
 
     def rank_bits(self, key: bytes) -> float | None:
         """Returns log2 of `key`'s position among all keys, likeliest first: 0 if it is the first.
@@ -121,11 +123,16 @@ class CpaResult(AttackResult):
         }
 
     def plot(self) -> "Figure":
-        """Returns a figure of every guess's peak correlation."""
+        """Returns a figure of every guess's peak correlation, and of any curves."""
+        from leaklab import canvas
         from leaklab.analysis import plots
 
         title = f"{self.method.statistic} on {self._set_name}, {self.traces:,} traces"
-        return plots.cpa_scores(self, title=title)
+        others = [plots.cpa_curve, plots.cpa_growth] if self._curves else []
+        first, *panels = canvas.panels(1 + len(others))
+        for draw, axes in zip(others, panels, strict=True):
+            draw(self, axes=axes)
+        return plots.cpa_scores(self, title=title, axes=first)
 
     def _work_text(self) -> str:
         everything = ranking.all_bits(self.scores if self._log_odds is None else self._log_odds)

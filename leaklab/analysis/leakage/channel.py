@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from leaklab.analysis.arrays import Floats
-from leaklab.analysis.statistics.pairs import Pairs
+from leaklab.analysis.statistics.pairs import PairMap, Pairs
 from leaklab.analysis.statistics.welch import WelchTest
 from leaklab.display import Result, Row, Summary
 from leaklab.verdict import Verdict
@@ -54,6 +54,7 @@ class ChannelResult(Result):
     # How many t values the threshold allows for.
     tests: int = 0
     _simulated: bool = field(kw_only=True)
+    _pair_map: PairMap | None = field(default=None, kw_only=True, compare=False)
 
     def summary(self) -> Summary:
         (first, second), kind = self.traces, source(self._simulated)
@@ -182,4 +183,5 @@ def judge(
         partner,
         tests,
         _simulated=simulated,
+        _pair_map=pairs.map if pairs else None,
     )

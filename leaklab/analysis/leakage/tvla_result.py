@@ -12,7 +12,6 @@ from leaklab.verdict import Verdict, overall
 from leaklab.wording import source, span, steps_text
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # In standard deviations: what the traces needed are given for, if no effect is stated.
@@ -120,19 +119,14 @@ class TvlaResult(Result):
         }
 
     def plot(self) -> "Figure":
-        """Returns a figure of the power's t at each sample and order, and as the traces add up."""
-        from leaklab.analysis import plots
-        from leaklab.canvas import Canvas
+        """Returns a figure of the power's t: each order, any pairs, and as the traces add up."""
+        return self._plot_t(with_growth=True)
 
-        upper, lower = Canvas(height=7.5).subplots(2)
-        self._plot_t(upper)
-        return plots.t_growth(self, axes=lower)
-
-    def _plot_t(self, axes: "Axes | None" = None) -> "Figure":
-        from leaklab.analysis import plots
+    def _plot_t(self, with_growth: bool = False) -> "Figure":
+        from leaklab.analysis.plots import leakage
 
         title = f"{self._set_name}, {sum(self.power.traces):,} traces"
-        return plots.t_curve(self, title=title, axes=axes)
+        return leakage.whole_test(self, title, with_growth)
 
     def _verdict_text(self) -> str:
         """Such as "leak in power (decided by timing and power)"."""

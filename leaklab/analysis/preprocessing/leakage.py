@@ -89,6 +89,14 @@ class Leakage:
             part._held_span, part._held = range(0), _NOTHING
         return part
 
+    def first(self, count: int) -> "Leakage":
+        """Returns the first so many traces, standardised by themselves."""
+        part = copy.copy(self)
+        part._rows, part._progress, part._held_inputs = self._rows[:count], None, None
+        part._held_span, part._held = range(0), _NOTHING
+        part._mean, part._scale = part._standardise()
+        return part
+
     def around(self, samples: Indices, before: int, after: int) -> "Leakage":
         """Returns the traces at these samples, and this many clock cycles on each side of them."""
         reach = np.arange(-before * self.samples_per_cycle, after * self.samples_per_cycle + 1)

@@ -147,6 +147,7 @@ class Profile(Result):
             colour = canvas.COLOURS[word % len(canvas.COLOURS)]
             axes.plot(samples, np.full(len(samples), word), "|", color=colour, markersize=9)
         axes.set_yticks(range(0, len(learned.templates), 1 + len(learned.templates) // 20))
+        canvas.whole_numbers(axes.xaxis)
         title = f"Points of interest for {learned.attack} in {learned.set_name}"
         return canvas.label(axes, title, learned.simulated, "Sample", "Word")
 

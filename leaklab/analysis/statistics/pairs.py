@@ -19,6 +19,21 @@ from leaklab.store.format import Array
 MAX_PAIRS = 8_000_000
 # The samples in one matrix product.
 _STRIP = 128
+# Each cell of the map is then at least a dot of its picture.
+_MAP_CELLS = 400, 150
+
+
+@dataclass(frozen=True)
+class PairMap:
+    """The largest abs(t) in each cell of a grid, by first sample and distance. NaN has no pair."""
+
+    t: Floats
+    # How many samples and distances a cell covers.
+    cell: tuple[int, int]
+    reach: int
+    max_t: float
+    # The first sample of the pair that has it, and the distance to the second.
+    strongest: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,7 @@ class Pairs:
     t: Floats
     distances: Indices
     tests: int
+    map: PairMap
 
 
 def check_reach(reach: int, window: range) -> int:
@@ -61,7 +77,18 @@ def compare_pairs(batches: Iterable[tuple[Array, Array]], reach: int, means: lis
     t = welch_t(mean[0] - mean[1], (np.maximum(variance, 0) / (counts - 1)).sum(axis=0))
     strongest = np.abs(t).argmax(axis=1)
     tests = width * reach - reach * (reach + 1) // 2
-    return Pairs(t[np.arange(width), strongest], strongest + 1, tests)
+    return Pairs(
+        t[np.arange(width), strongest], strongest + 1, tests, _map_of(np.abs(t, out=mean[0]))
+    )
+
+
+def _map_of(t: Floats) -> PairMap:
+    (width, reach), (first, distance) = t.shape, divmod(int(t.argmax()), t.shape[1])
+    across, up = (-(-size // most) for size, most in zip(t.shape, _MAP_CELLS, strict=True))
+    firsts, distances = np.arange(0, width, across), np.arange(0, reach, up)
+    cells = np.maximum.reduceat(np.maximum.reduceat(t, distances, axis=1), firsts)
+    cells[firsts[:, None] + distances + 1 >= width] = np.nan
+    return PairMap(cells, (across, up), reach, float(t[first, distance]), (first, distance + 1))
 
 
 def _add_products(sums: Floats, values: Floats) -> None:

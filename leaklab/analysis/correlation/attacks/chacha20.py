@@ -22,7 +22,14 @@ import scipy
 from leaklab.analysis.arrays import Array, Floats
 from leaklab.analysis.correlation.beam import beam_search
 from leaklab.analysis.correlation.confidence import MIN_LEAD_RATIO, fisher, noise_floor
-from leaklab.analysis.correlation.method import Confidence, Method, Recovery, nothing_found
+from leaklab.analysis.correlation.method import (
+    Confidence,
+    Correlated,
+    Method,
+    Recovery,
+    by_byte,
+    nothing_found,
+)
 from leaklab.analysis.correlation.outputs import by_keystream
 from leaklab.analysis.intermediates import chacha_steps
 from leaklab.analysis.intermediates.chacha_steps import CONSTANTS, DIAGONALS, Addition, rotate
@@ -249,12 +256,14 @@ def _by_later_rounds(keys: list[tuple[bytes, int]], leakage: Leakage) -> tuple[b
     return best[0], Confidence(True, f"The key {test}")
 
 
-def _byte_peaks(key: bytes, counter: int, leakage: Leakage) -> Peaks:
+def _byte_peaks(key: bytes, counter: int, leakage: Leakage) -> tuple[Peaks, tuple[Correlated, ...]]:
     """Each guess at a byte, with the other bytes as found, at the end of the second round."""
     found = correlate(leakage, partial(_change_weights, chacha_steps.key_words(key), counter, 2))
-    leakage = leakage.only(np.argsort(-abs(found))[:_SCORED_SAMPLES])
-    guesses = (chacha_steps.vary_byte(key, byte, BYTES) for byte in range(KEY_BYTES))
-    return Peaks.stack([peaks(leakage, partial(_change_weights, k, counter, 2)) for k in guesses])
+
+    def predict(byte: int, inputs: Inputs) -> Array:
+        return _change_weights(chacha_steps.vary_byte(key, byte, BYTES), counter, 2, inputs)
+
+    return by_byte(leakage, predict, key, np.sort(np.argsort(-abs(found))[:_SCORED_SAMPLES]))
 
 
 def _recover(leakage: Leakage) -> Recovery:
@@ -269,7 +278,8 @@ def _recover(leakage: Leakage) -> Recovery:
     key, confidence = by_keystream(counters, keystream, leakage)
     if confidence is None:
         key, confidence = _by_later_rounds(keys[:_COMPARED_KEYS], leakage)
-    return Recovery(key, confidence, _byte_peaks(key, counters[key], leakage))
+    found, drawn = _byte_peaks(key, counters[key], leakage)
+    return Recovery(key, confidence, found, correlated=drawn)
 
 
 CHACHA20 = Method(

@@ -12,13 +12,13 @@ from leaklab.analysis.arrays import Array, Indices
 from leaklab.analysis.column_functions import MAX_WORDS, ColumnFunction
 from leaklab.analysis.correlation.attacks.aes import trying
 from leaklab.analysis.correlation.evidence import INPUT_NUMBERS, by_evidence, weigh
-from leaklab.analysis.correlation.method import Method, Recovery
+from leaklab.analysis.correlation.method import Correlated, Method, Recovery
 from leaklab.analysis.correlation.outputs import CHECKED_ROWS, Blocks
 from leaklab.analysis.correlation.target import Step, Target, expected_leakage
 from leaklab.analysis.intermediates import aes_steps
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.statistics.difference_of_means import difference_peaks
-from leaklab.analysis.statistics.pearson import BYTES, Peaks, peaks
+from leaklab.analysis.statistics.pearson import BYTES, Peaks, correlations, peaks
 from leaklab.errors import LeaklabError
 from leaklab.option_names import option
 from leaklab.store import TraceSet
@@ -49,7 +49,9 @@ def own_method(
         log_odds = np.full(scores.shape, -np.inf)
         log_odds[:, guesses] = replace(evidence, peaks=tried).log_odds(leakage)
         sure, verdict = np.flatnonzero(evidence.sure).tolist(), by_evidence(evidence, leakage)
-        return _conclude(Recovery(best, verdict, found, tuple(sure), log_odds=log_odds), leakage)
+        drawn = Correlated(leakage, partial(correlations, predict=every_guess), best, tried=guesses)
+        recovery = Recovery(best, verdict, found, tuple(sure), log_odds=log_odds)
+        return _conclude(replace(recovery, correlated=(drawn,)), leakage)
 
     def every_guess(inputs: Inputs) -> Array:
         values = _values(select, inputs, guesses)

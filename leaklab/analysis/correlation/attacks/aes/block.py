@@ -19,7 +19,7 @@ from leaklab.analysis.correlation.evidence import (
     by_evidence,
     doubt,
 )
-from leaklab.analysis.correlation.method import Confidence, Recovery
+from leaklab.analysis.correlation.method import Confidence, Correlated, Recovery
 from leaklab.analysis.intermediates.aes_steps import BLOCK_BYTES
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.statistics.pearson import Peaks
@@ -76,6 +76,7 @@ class _Reading:
     evidence: Evidence
     # A key that gives stored ciphertexts, if the reading led to one.
     key: bytes | None
+    round_: Round
 
 
 class Attack:
@@ -115,6 +116,7 @@ class Attack:
             leakage_model=outer.model.name,
             assumed=None if verdict.checked else assumed_length(end, size),
             log_odds=np.vstack([part.log_odds(self._leakage) for part in parts]),
+            correlated=self._correlated(outer, inner),
         )
         return recovery if proven else trying.against_blocks(recovery, end, self._blocks)
 
@@ -123,7 +125,16 @@ class Attack:
         assumed = f"The {self._end.column} column holds the first bytes of each block."
         verdict = self._by_outer_round(outer)
         about = outer.model.name, assumed, outer.evidence.log_odds(self._leakage)
-        return Recovery(found.best(), verdict, found, tuple(sure), None, *about)
+        recovery = Recovery(found.best(), verdict, found, tuple(sure), None, *about)
+        return replace(recovery, correlated=self._correlated(outer, None))
+
+    def _correlated(self, outer: _Reading, inner: _Reading | None) -> tuple[Correlated, ...]:
+        parts = [outer.round_.correlated(self._leakage, outer.model, outer.evidence.peaks.best())]
+        needed = self._end.needed(self._key_bytes)
+        if inner and (best := inner.evidence.peaks.best()[needed]):
+            round_ = inner.round_.only(list(range(BLOCK_BYTES)[needed]))
+            parts.append(round_.correlated(self._leakage, inner.model, best))
+        return tuple(parts)
 
     def _read(
         self,
@@ -137,7 +148,8 @@ class Attack:
         for model in filter(round_.takes, models):
             evidence = round_.read(self._leakage, model)
             keys = (self._confirmed(evidence, length, before) for length in lengths)
-            readings.append(reading := _Reading(model, evidence, next(filter(None, keys), None)))
+            reading = _Reading(model, evidence, next(filter(None, keys), None), round_)
+            readings.append(reading)
             if reading.key or evidence.sure.all():
                 return reading
 

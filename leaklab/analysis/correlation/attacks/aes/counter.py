@@ -99,14 +99,17 @@ def _keystream(key: bytes, nonce: bytes, length: int) -> bytes:
 
 
 def recover(key_bytes: int, leakage: Leakage) -> Recovery:
-    first = Round(lambda inputs: inputs["nonce"]).read(leakage, _WEIGHT)
+    outer = Round(lambda inputs: inputs["nonce"])
+    first = outer.read(leakage, _WEIGHT)
     start = first.peaks.best()
     round_ = Round(lambda inputs: second_round_inputs(inputs["nonce"], start))
     second = round_.read(leakage, _WEIGHT)
     found = {BLOCK_BYTES: _short_key(first, second, leakage)}
     if key_bytes > BLOCK_BYTES or (not found[key_bytes].confidence.confident and second.sure.all()):
         found |= _long_keys(first, second, round_, leakage)
-    stated = found[key_bytes]
+    rounds = (outer, start), (round_, second.peaks.best())
+    drawn = tuple(one.correlated(leakage, _WEIGHT, best) for one, best in rounds)
+    stated = replace(found[key_bytes], correlated=drawn)
     for other in found.values():
         if other.secret and other.confidence.confident and not stated.confidence.confident:
             verdict = other_length(other.secret, key_bytes, other.confidence.checked)

@@ -15,20 +15,30 @@ round's key is added before MixColumns is undone. The step is linear, so the gue
 bytes of the round key with MixColumns undone, as in FIPS 197's equivalent inverse cipher.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
-from leaklab.analysis.arrays import Array, Indices
+from leaklab.analysis.arrays import Array, Floats, Indices
 from leaklab.analysis.correlation.evidence import Evidence, weigh, without_copies
+from leaklab.analysis.correlation.method import Correlated
 from leaklab.analysis.correlation.target import expected_leakage
 from leaklab.analysis.intermediates import aes_steps
 from leaklab.analysis.intermediates.aes_steps import BLOCK_BYTES, INVERSE_SBOX, SBOX, SHIFT_ROWS
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.statistics.difference_of_means import difference_peaks
-from leaklab.analysis.statistics.pearson import BYTES, Peaks, Predict, peaks, table_peaks, weight
+from leaklab.analysis.statistics.pearson import (
+    BYTES,
+    Peaks,
+    Predict,
+    correlations,
+    peaks,
+    table_correlations,
+    table_peaks,
+    weight,
+)
 
 _KEYED = BYTES[:, None] ^ BYTES
 
@@ -91,13 +101,20 @@ class Round:
     def peaks(self, leakage: Leakage, model: Model) -> Peaks:
         if not model.is_replaced and model.bit is None:
             return table_peaks(leakage, lambda inputs: self.known(inputs).T, weight(model.table))
-
-        def predict(inputs: Inputs) -> Array:
-            values = model.table.take(self.known(inputs).T, 1) ^ self._other(inputs, model)
-            return expected_leakage(values, model.bit)
-
+        predict = partial(self._every_guess, model)
         found = (peaks if model.bit is None else difference_peaks)(leakage, predict)
         return replace(found, scores=found.scores.T.copy(), samples=found.samples.T.copy())
+
+    def correlated(self, leakage: Leakage, model: Model, best: bytes) -> Correlated:
+        def predict(inputs: Inputs) -> Array:
+            return self._every_guess(model, inputs).swapaxes(0, 1)
+
+        def by_table(leakage: Leakage) -> Iterator[tuple[range, Floats]]:
+            table = expected_leakage(model.table, model.bit)
+            return table_correlations(leakage, lambda inputs: self.known(inputs).T, table)
+
+        by_trace = partial(correlations, predict=predict)
+        return Correlated(leakage, by_trace if model.is_replaced else by_table, best)
 
     def read(self, leakage: Leakage, model: Model) -> Evidence:
         def predict(inputs: Inputs, guesses: Indices) -> Array:
@@ -115,6 +132,11 @@ class Round:
 
     def takes(self, model: Model) -> bool:
         return self.replacing is not None or not model.is_replaced
+
+    def _every_guess(self, model: Model, inputs: Inputs) -> Array:
+        """Returns the predictions by guess, position and trace."""
+        values = model.table.take(self.known(inputs).T, 1) ^ self._other(inputs, model)
+        return expected_leakage(values, model.bit)
 
     def _other(self, inputs: Inputs, model: Model) -> Array:
         if model.is_replaced and self.replacing:

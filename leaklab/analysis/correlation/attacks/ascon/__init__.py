@@ -52,7 +52,12 @@ def _unknowns(version: Version) -> tuple[Array, Array]:
 
 
 def _recover(name: str, leakage: Leakage) -> Recovery:
-    return _pooled(name, triples.gather(_VERSIONS[name][0], leakage), _NOT_SHOWN, leakage)
+    version = _VERSIONS[name][0]
+    found = _pooled(name, evidence := triples.gather(version, leakage), _NOT_SHOWN, leakage)
+    if not evidence:
+        return found
+    best = pooling.guesses_of((pooling.log_odds(evidence.gains) > 0).astype(np.uint8))
+    return replace(found, correlated=(triples.correlated(version, leakage, evidence, best),))
 
 
 def _from_templates(name: str, found: Recovery, leakage: Leakage) -> Recovery:

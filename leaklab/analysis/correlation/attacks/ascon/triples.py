@@ -19,6 +19,7 @@ import numpy as np
 import scipy
 
 from leaklab.analysis.arrays import Array, Floats, Indices
+from leaklab.analysis.correlation.method import Correlated
 from leaklab.analysis.intermediates.ascon_steps import FIRST_CONSTANT, ROTATIONS, Version, one_round
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.statistics.pearson import correlate, correlations, weight
@@ -89,6 +90,17 @@ def gather(version: Version, leakage: Leakage) -> Evidence | None:
         evidence.peaks[word] = abs(found).max(axis=2)
         evidence.samples[word] = chosen.positions[abs(found).argmax(axis=2)]
     return evidence if evidence.gains.any() else None
+
+
+def correlated(version: Version, leakage: Leakage, evidence: Evidence, best: Array) -> Correlated:
+    """`best` has the guesses by word and position. A sample is scored if a guess peaks there."""
+
+    def predict(inputs: Inputs) -> Array:
+        return np.vstack([_predictions(version, word, inputs) for word in range(len(MEMBERS))])
+
+    scored = np.flatnonzero(np.isin(leakage.positions, evidence.samples[evidence.peaks > 0]))
+    every = partial(correlations, predict=predict)
+    return Correlated(leakage, every, best.ravel().tolist(), scored, noun="state bit")
 
 
 def _predictions(version: Version, word: int, inputs: Inputs) -> Array:

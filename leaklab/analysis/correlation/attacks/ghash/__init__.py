@@ -20,7 +20,14 @@ from leaklab.analysis.correlation.confidence import (
     fisher,
     noise_floor,
 )
-from leaklab.analysis.correlation.method import Confidence, Method, Recovery, nothing_found
+from leaklab.analysis.correlation.method import (
+    Confidence,
+    Correlated,
+    Method,
+    Recovery,
+    by_byte,
+    nothing_found,
+)
 from leaklab.analysis.correlation.outputs import by_tags
 from leaklab.analysis.correlation.target import Step, Target
 from leaklab.analysis.intermediates import ghash_steps
@@ -113,12 +120,12 @@ def _closest_shift(leakage: Leakage, h: int, correlation: Floats) -> tuple[int, 
     return shifts[int(leads.argmin())], float(leads.min())
 
 
-def _byte_peaks(leakage: Leakage, h: int) -> Peaks:
+def _byte_peaks(leakage: Leakage, h: int) -> tuple[Peaks, tuple[Correlated, ...]]:
     """Each guess at a byte of H, with the others as found, against the product's first word."""
     found = abs(correlate(leakage, partial(_guess_weights, h, 0))[h >> BITS - 8])
     # Of the samples that show it well, the last few: partial sums show at earlier ones.
-    leakage = leakage.only(np.flatnonzero(found >= found.max() / 2)[-_SCORED_SAMPLES:])
-    return Peaks.stack([peaks(leakage, partial(_guess_weights, h, n)) for n in range(BLOCK_BYTES)])
+    scored = np.flatnonzero(found >= found.max() / 2)[-_SCORED_SAMPLES:]
+    return by_byte(leakage, partial(_guess_weights, h), h.to_bytes(BLOCK_BYTES), scored)
 
 
 def _guess_weights(h: int, byte: int, inputs: Inputs) -> Array:
@@ -143,7 +150,8 @@ def _recover(leakage: Leakage) -> Recovery:
     if confidence == NO_PRODUCT:
         return nothing_found(BLOCK_BYTES, confidence.reason)
     secret = h.to_bytes(BLOCK_BYTES)
-    return Recovery(secret, by_tags(secret, leakage) or confidence, _byte_peaks(leakage, h))
+    found, drawn = _byte_peaks(leakage, h)
+    return Recovery(secret, by_tags(secret, leakage) or confidence, found, correlated=drawn)
 
 
 def _hash_key(key: bytes) -> bytes:
