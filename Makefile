@@ -9,6 +9,8 @@ CARGO_OPTIONS := --locked --manifest-path simulator/Cargo.toml
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 ENGINE_SOURCES := $(shell find simulator -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)
 C_SOURCES := $(shell find firmware tests leaklab examples -name build -prune -o -name '*.[ch]' -print)
+WEB_SOURCES := leaklab/evaluate/viewer/static
+export DENO_NO_UPDATE_CHECK := 1
 
 .PHONY: demo analysis setup boards test end-to-end check lint format acceptance benchmarks tables lab notebooks wheel lock clean tools
 .NOTPARALLEL:
@@ -29,6 +31,7 @@ test: setup
 
 # Runs the demo, the labs and the analysis notebooks, and builds and installs a wheel.
 end-to-end: boards
+	@scripts/install-tools.sh browser
 	$(PYTEST) -m 'end_to_end and not acceptance'
 
 check: boards
@@ -41,6 +44,8 @@ lint: setup
 	$(BIN)/mypy leaklab setup.py
 	$(BIN)/mypy benchmarks capture
 	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/deno lint --quiet $(WEB_SOURCES)
+	$(BIN)/deno fmt --quiet --check --line-width 100 $(WEB_SOURCES)
 	cargo fmt --all --check --manifest-path simulator/Cargo.toml
 	cargo clippy --quiet --all-targets $(CARGO_OPTIONS) -- --deny warnings
 	@echo clang-format
@@ -51,6 +56,7 @@ format: setup
 	@scripts/install-tools.sh lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+	$(BIN)/deno fmt --quiet --line-width 100 $(WEB_SOURCES)
 	cargo fmt --all --manifest-path simulator/Cargo.toml
 	@echo clang-format
 	@clang-format -i $(C_SOURCES)

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs the compilers that are missing, saying which. With `boards`, every board's; with
-# `test`, the emulators that the tests compare with too; with `lint`, the linters too.
+# `test`, the emulators that the tests compare with too, and a browser; with `browser`, that
+# browser; with `lint`, the linters too.
 set -eu
 cd "$(dirname "$0")"
 . ./system.sh
@@ -60,6 +61,10 @@ if [ "${1:-}" = test ]; then
     has qemu-system-arm || apt_install "QEMU for ARM" qemu-system-arm
     echo '#include <simavr/sim_avr.h>' | cc -E - >/dev/null 2>&1 ||
         apt_install "simavr's library" libsimavr-dev
+fi
+
+if [ "${1:-}" = test ] || [ "${1:-}" = browser ]; then
+    has chromium || apt_install "Chromium, for the viewer's tests" chromium fonts-dejavu-core
 fi
 
 if [ "${1:-}" = lint ]; then

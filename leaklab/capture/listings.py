@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Any, overload
 
 from leaklab import firmware, tables
@@ -11,6 +12,7 @@ from leaklab.capture.inputs.batches import make_batch
 from leaklab.display import Result, Summary
 from leaklab.errors import LeaklabError, check_range
 from leaklab.simulator.binary import Binary
+from leaklab.simulator.debug_info import Line
 from leaklab.simulator.disassembly import instructions_at
 from leaklab.store.format import MAX_TRACES
 from leaklab.wording import counted
@@ -91,33 +93,53 @@ def listing(experiment: Experiment, index: int = 0) -> Listing:
     if not isinstance(experiment, Experiment):
         raise LeaklabError(f"A listing takes an Experiment, not a {type(experiment).__name__}.")
     check_range("The trace's number", index, 0, MAX_TRACES - 1)
-    target = simulated_target.boot(experiment)
-    batch = make_batch(experiment, target.dialect, range(index, index + 1))
-    requests = batch.conversation.requests()
-    runs = target.machine.follow(requests)
-    batch.conversation.check(runs.replies, runs.reply_lengths, index)
-    if not 0 < (total := int(runs.cycles[0])) <= MAX_CYCLES:
-        raise LeaklabError(
-            f"A listing covers 1 to {MAX_CYCLES:,} cycles, and this region has {total:,}. "
-            "Choose another region, or a shorter message."
-        )
-    steps = target.machine.profile(requests[0].tobytes(), most_steps=2 * total).steps
-
-    variant, cc, opt = experiment.variant, experiment.cc, experiment.opt
-    elf = experiment.elf or firmware.build(variant, experiment.board, cc=cc, opt=opt).elf
-    binary = Binary(elf, target.board, variant)
-    texts: dict[int, str] = {}
-    sources: dict[int, tuple[str, str | None, int | None]] = {}
-    for address in dict.fromkeys(address for address, _ in steps):
-        if address not in texts:
-            found = instructions_at(target.machine, target.board, address)
-            texts |= {at: text for at, _, text in found}
-        name, line = binary.name_at(address), binary.debug_info.line_at(address)
-        sources[address] = (name, line.file.name, line.number) if line else (name, None, None)
+    follower = Follower(experiment, MAX_CYCLES)
+    steps, total = follower.steps(index)
     ends = [*(start for _, start in steps[1:]), total]
-    return Listing(
-        [
-            Instruction(start, end - start, address, texts[address], *sources[address])
-            for (address, start), end in zip(steps, ends, strict=True)
-        ]
-    )
+    found = []
+    for (address, start), end in zip(steps, ends, strict=True):
+        text, function, line = follower.place(address)
+        source = (line.file.name, line.number) if line else (None, None)
+        found.append(Instruction(start, end - start, address, text, function, *source))
+    return Listing(found)
+
+
+class Follower:
+    """Boots an experiment's firmware once, and follows any of its traces."""
+
+    def __init__(self, experiment: Experiment, most_cycles: int) -> None:
+        self._most_cycles = most_cycles
+        self._experiment, self._target = experiment, simulated_target.boot(experiment)
+        variant, cc, opt = experiment.variant, experiment.cc, experiment.opt
+        self.elf = experiment.elf or firmware.build(variant, experiment.board, cc=cc, opt=opt).elf
+        self._binary = Binary(self.elf, self._target.board, variant)
+        self._texts: dict[int, str] = {}
+        self.place = cache(self._place)
+
+    def steps(self, index: int, seed: int | None = None) -> tuple[list[tuple[int, int]], int]:
+        """Returns each instruction's address and first cycle, and the cycles of them all."""
+        target = self._target
+        experiment = self._experiment if seed is None else self._experiment.with_seed(seed)
+        batch = make_batch(experiment, target.dialect, range(index, index + 1))
+        requests = batch.conversation.requests()
+        runs = target.machine.follow(requests)
+        batch.conversation.check(runs.replies, runs.reply_lengths, index)
+        if not 0 < (total := int(runs.cycles[0])) <= self._most_cycles:
+            raise LeaklabError(
+                f"A listing covers 1 to {self._most_cycles:,} cycles, and this region has "
+                f"{total:,}. Choose another region, or a shorter message."
+            )
+        return target.machine.profile(requests[0].tobytes(), most_steps=2 * total).steps, total
+
+    def have_one_flow(self, rows: range) -> bool:
+        """Whether these traces all run the same instructions."""
+        batch = make_batch(self._experiment, self._target.dialect, rows)
+        return len(set(self._target.machine.follow(batch.conversation.requests()).flows)) == 1
+
+    def _place(self, address: int) -> tuple[str, str, Line | None]:
+        """Returns an instruction's text, its function and its line."""
+        if address not in self._texts:
+            found = instructions_at(self._target.machine, self._target.board, address)
+            self._texts |= {at: text for at, _, text in found}
+        line = self._binary.debug_info.line_at(address)
+        return self._texts[address], self._binary.name_at(address), line

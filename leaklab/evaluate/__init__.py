@@ -6,6 +6,8 @@ from leaklab.evaluate.gate.judging import assert_constant_time, check
 from leaklab.evaluate.gate.reports.results import CheckResult, Finding
 from leaklab.evaluate.gate.subject import Subject
 from leaklab.evaluate.leak_locations import locate_leaks
+from leaklab.evaluate.viewer.page import View
+from leaklab.evaluate.viewer.viewing import view
 
 __all__ = [
     "BenchmarkResult",
@@ -13,9 +15,11 @@ __all__ = [
     "Finding",
     "Forgery",
     "Subject",
+    "View",
     "assert_constant_time",
     "benchmark",
     "check",
     "forge",
     "locate_leaks",
+    "view",
 ]

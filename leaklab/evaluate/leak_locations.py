@@ -1,16 +1,15 @@
 """Names the code behind a TVLA leak in simulated traces, by running its firmware once more."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
 from leaklab.analysis.leakage.tvla_result import Location, TvlaResult
-from leaklab.capture.experiment import Experiment, firmware_of
+from leaklab.capture.experiment import Experiment
 from leaklab.capture.listings import Listing, listing
 from leaklab.capture.streaming import CaptureStream
 from leaklab.errors import LeaklabError
-from leaklab.firmware.builder import DEFAULT_OPTIMISATION
+from leaklab.evaluate.repeating import repeat
 from leaklab.store import TraceSet
 from leaklab.store.origin import origin_of
 from leaklab.store.stream import Stream
@@ -67,20 +66,4 @@ def _repeat(traces: TraceSet | Stream) -> Experiment | None:
         raise LeaklabError(
             f"The set does not hold {origin.firmware}. Test that file without storing the traces."
         )
-    names = {"key", "nonce", "aad", "plaintext"} & traces.columns.keys()
-    first = {name: traces.columns[name][0].tobytes() for name in names}
-    level = re.search(r"(?:^| )-(O[0-3s])\b", origin.flags or "")
-    experiment = Experiment(
-        origin.variant,
-        board=str(origin.board),
-        cc="clang" if "clang" in (origin.compiler or "") else "gcc",
-        opt=level[1] if level else DEFAULT_OPTIMISATION,
-        region=origin.region or "all",
-        mac_blocks=origin.mac_blocks or 1,
-        length=origin.length,
-        masks=origin.masks is not False,
-        inputs=lambda *_: first,
-    )
-    if firmware_of(experiment)[1]["firmware_sha256"] != origin.firmware_sha256:
-        raise LeaklabError("The firmware has changed since the set was recorded. Record it again.")
-    return experiment
+    return repeat(traces)

@@ -120,7 +120,7 @@ def snr(
         usual = "aad" if origin_of(traces).region == "mac" else "nonce"
         by = usual if usual in traces.columns else "plaintext"
         require_column(traces, by, "The SNR", f"Name another with {option('by')}.")
-    name, columns, label = _labels(traces, by)
+    name, columns, label = byte_labels(traces, by)
     leakage = Leakage(traces, range(len(traces)), samples, columns, progress=progress)
     parts = []
     for _, counts, sums in class_sums(leakage, label):
@@ -164,7 +164,7 @@ def _nicv(leakage: Leakage, label: Predict) -> Floats:
     return np.hstack(parts).astype(np.float64)
 
 
-def _labels(traces: TraceSet, by: str | Callable[..., Any]) -> tuple[str, list[str], Predict]:
+def byte_labels(traces: TraceSet, by: str | Callable[..., Any]) -> tuple[str, list[str], Predict]:
     function = ColumnFunction(by, traces) if names_a_function(by) else None
     name = function.name if function else str(by)
     if not function:

@@ -1,0 +1,1 @@
+"""The trace viewer: one page that holds its data and its scripts."""
