@@ -1,6 +1,6 @@
 """Measures each speed and memory goal beside its baseline, in one run. See docs/performance.md.
 
-Usage: run.py [capture] [threads] [tvla] [screening] [memory] [check] [start].
+Usage: run.py [capture] [threads] [cpa] [tvla] [screening] [memory] [check] [start].
 Exits with 1 on a missed goal.
 """
 
@@ -8,7 +8,7 @@ import os
 import sys
 
 # One thread for each side, set before either library starts its pool.
-os.environ["SCALIB_NUM_THREADS"] = "1"
+os.environ.update(SCALIB_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import itertools
 import json
@@ -18,11 +18,12 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
+import analysis_rates
 import numpy as np
+from measurement import Measurement, seconds
 from numpy.typing import NDArray
 
 from leaklab import analysis, firmware, hardware, store
@@ -42,23 +43,6 @@ TRACES_FOR_EACH_CORE = {
     "cw308-msp430": 3000,
 }
 CORES = sorted(os.sched_getaffinity(0))
-
-
-@dataclass(frozen=True)
-class Measurement:
-    name: str
-    value: float
-    detail: str
-    at_least: float | None = None
-    at_most: float | None = None
-
-    def met(self) -> bool:
-        return (self.at_least or -np.inf) <= self.value <= (self.at_most or np.inf)
-
-    def __str__(self) -> str:
-        sign, bound = (">=", self.at_least) if self.at_least else ("<=", self.at_most)
-        goal = f"{'met' if self.met() else 'MISSED'} ({sign} {bound:g})" if bound else "no goal"
-        return f"{self.name:<60}{self.value:>9,.2f}  {goal:<15}{self.detail}"
 
 
 def start(command: list[object], cores: list[int]) -> subprocess.Popen[str]:
@@ -129,12 +113,6 @@ def threads() -> Iterator[Measurement]:
     spread = f"rounds from {min(ratios):.2f} to {max(ratios):.2f}"
     detail = f"{statistics.median(speeds):,.0f} traces/s; {spread}"
     yield Measurement("two threads / two processes", statistics.median(ratios), detail, 0.9)
-
-
-def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
-    before = clock()
-    work()
-    return clock() - before
 
 
 def tvla_at(count: int, width: int) -> Measurement:
@@ -266,6 +244,7 @@ def main() -> int:
     parts = {
         "capture": capture,
         "threads": threads,
+        "cpa": analysis_rates.cpa,
         "tvla": tvla,
         "screening": screening,
         "memory": memory,

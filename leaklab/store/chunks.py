@@ -1,6 +1,5 @@
 """Zarr arrays as trace sets use them. Imported late, because importing Zarr takes a second."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,8 @@ from zarr.storage import LocalStore
 
 from leaklab.errors import LeaklabError
 from leaklab.store.format import Array, write_file
+
+_PIECE_BYTES = 1 << 19
 
 
 class _StrictStore(LocalStore):
@@ -45,37 +46,63 @@ def create(folder: Path, rows: int, chunk_rows: int, example: Array) -> None:
     )
 
 
+def _path(folder: Path, number: int, axes: int) -> Path:
+    return folder / f"c/{number}{'/0' * (axes - 1)}"
+
+
 def write(folder: Path, number: int, rows: Array, chunk_rows: int, durable: bool) -> None:
     """Writes a chunk directly, because Zarr would copy it twice while holding the GIL."""
     if missing := chunk_rows - len(rows):  # the last chunk is as large as the others
         rows = np.concatenate([rows, np.zeros((missing, *rows.shape[1:]), rows.dtype)])
     content = np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).view(np.uint8).ravel()
-    path = folder.joinpath("c", str(number), *["0"] * (rows.ndim - 1))
+    path = _path(folder, number, rows.ndim)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_file(path, [content.data, google_crc32c.value(content).to_bytes(4, "little")], durable)
 
 
-def read(folder: Path, array: "zarr.Array[Any]", rows: slice) -> Array | None:
-    """Reads rows from one chunk as `write` stores it, because Zarr would copy them twice.
-
-    Returns None for any other rows, and for a missing or damaged chunk, which Zarr then reports.
-    """
-    (start, stop, step), shape = rows.indices(array.shape[0]), array.chunks
-    number, first = divmod(start, shape[0])
+def is_ours(array: "zarr.Array[Any]") -> bool:
+    """Whether the array's chunks are as `write` stores them."""
     codecs = getattr(array.metadata, "codecs", ())
-    is_ours = codecs in [(BytesCodec(endian=end), Crc32cCodec()) for end in ("little", None)]
-    is_inside = step == 1 and 0 < stop - start <= shape[0] - first and shape[1:] == array.shape[1:]
-    path = folder.joinpath("c", str(number), *["0"] * (len(shape) - 1))
-    if not (is_ours and is_inside and path.is_file()):
-        return None
-    stored, size = np.fromfile(path, np.uint8), math.prod(shape) * array.dtype.itemsize
-    if stored[size:].tobytes() != google_crc32c.value(stored[:size]).to_bytes(4, "little"):
-        return None
-    values = (
-        stored[:size].view(array.dtype.newbyteorder("<")).reshape(shape)[first:][: stop - start]
-    )
-    # A view of a few rows would keep the whole chunk in memory.
-    return values.copy() if 2 * len(values) < shape[0] else values
+    has_our_codecs = codecs in [(BytesCodec(endian=end), Crc32cCodec()) for end in ("little", None)]
+    return has_our_codecs and array.chunks[1:] == array.shape[1:]
+
+
+def read(folder: Path, shape: tuple[int, ...], dtype: np.dtype[Any], rows: range) -> Array | None:
+    """Reads chunks of this shape straight into the result, because Zarr would copy them twice.
+
+    Returns None for a missing or damaged chunk, which Zarr then reports.
+    """
+    values = np.empty((len(rows), *shape[1:]), dtype.newbyteorder("<"))
+    content, row_bytes = values.reshape(-1).view(np.uint8), values[:1].nbytes
+    for number in range(rows.start // shape[0], -(-rows.stop // shape[0])):
+        start, stop = number * shape[0], (number + 1) * shape[0]
+        first, last = max(start, rows.start), min(stop, rows.stop)
+        # The checksum is of the whole chunk, so the rows that are not wanted are read too.
+        parts = (
+            np.empty((first - start) * row_bytes, np.uint8),
+            content[(first - rows.start) * row_bytes : (last - rows.start) * row_bytes],
+            np.empty((stop - last) * row_bytes, np.uint8),
+        )
+        if not _fill(_path(folder, number, len(shape)), parts):
+            return None
+    return values
+
+
+def _fill(path: Path, parts: tuple[Array, ...]) -> bool:
+    """Reads a chunk into the parts, and returns whether it is whole."""
+    checksum = 0
+    try:
+        with path.open("rb", buffering=0) as file:
+            for part in parts:
+                # A piece is still in the processor's cache when its checksum is taken.
+                for start in range(0, len(part), _PIECE_BYTES):
+                    piece = part[start : start + _PIECE_BYTES]
+                    if file.readinto(piece.data) != len(piece):
+                        return False
+                    checksum = google_crc32c.extend(checksum, piece)
+            return file.read(5) == checksum.to_bytes(4, "little")
+    except OSError:
+        return False
 
 
 def open_rows(folder: Path, rows: int) -> "zarr.Array[Any]":

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 from numpy.typing import NDArray
 
 from leaklab.errors import LeaklabError
@@ -46,6 +47,12 @@ class Header:
     def to_json(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {**values, "columns": list(self.columns), "origin": self.origin.to_json()}
+
+
+def compilable(samples: Array) -> Array:
+    """Returns the samples in a type and an order that compiled code takes."""
+    is_usual = samples.dtype.kind in "iu" or samples.dtype.str[1:] in ("f4", "f8")
+    return np.ascontiguousarray(samples, samples.dtype.newbyteorder("=") if is_usual else float)
 
 
 def write_file(path: Path, parts: Iterable[bytes | memoryview], durable: bool) -> None:

@@ -38,6 +38,7 @@ class Rows:
         self._array = chunks.open_rows(folder, rows)
         self.shape: tuple[int, ...] = self._array.shape
         self.dtype: np.dtype[Any] = self._array.dtype
+        self._chunk_shape = self._array.chunks if chunks.is_ours(self._array) else None
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -45,9 +46,12 @@ class Rows:
     def __getitem__(self, index: Any) -> Any:
         from leaklab.store import chunks
 
-        direct = chunks.read(self._folder, self._array, index) if isinstance(index, slice) else None
-        if direct is not None:
-            return direct
+        if isinstance(index, slice) and self._chunk_shape:
+            rows = range(*index.indices(len(self)))
+            if rows and rows.step == 1:
+                direct = chunks.read(self._folder, self._chunk_shape, self.dtype, rows)
+                if direct is not None:
+                    return direct
         if isinstance(index, slice) and (index.step or 1) < 0:  # Zarr reads forwards only
             index = np.arange(*index.indices(len(self)))
         if isinstance(index, np.ndarray) and index.dtype == bool and index.shape == self.shape[:1]:

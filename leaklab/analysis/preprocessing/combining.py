@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leaklab.analysis.arrays import Floats, Indices
+from leaklab.analysis.arrays import Array, Indices
 from leaklab.analysis.inputs import Window, choose_samples
 from leaklab.analysis.preprocessing.leakage import Leakage
 from leaklab.errors import LeaklabError, check_choice, check_range
@@ -102,8 +102,8 @@ class Combined(Leakage):
     def searched(self) -> int:
         return self._searched
 
-    def _read(self, rows: slice, positions: Indices) -> Floats:
+    def _read(self, rows: slice, positions: Indices) -> Array:
         first, second = self._members[positions].T
         combine = self._combination(first, second, mode="same", **self._options)
         centred = self._single.scores(rows) * self._single.deviation.astype(np.float32)
-        return np.asarray(combine(centred), np.float64)
+        return np.asarray(combine(centred))

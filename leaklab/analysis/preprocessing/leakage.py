@@ -2,20 +2,27 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from leaklab.analysis.arrays import Array, Floats, Indices, Singles
 from leaklab.analysis.inputs import finite_samples
+from leaklab.analysis.statistics.moments import ExactSums, Moments
 from leaklab.store import TraceSet
+from leaklab.store.format import compilable
 
 Inputs = Mapping[str, Array]
 
-# This many values (128 MB) stay in memory between passes. More are read from disk each time.
+# This many standard scores (128 MB) stay in memory between passes, and as many bytes of samples as
+# they were read. More are read from disk each time.
 _HELD_VALUES = 2**25
 _HELD_ROWS = 2**17
 _BATCH_VALUES = 2**22
 _BATCH_ROWS = 1024
+_BLOCK_ROWS = 2**14
+# Fewer values take NumPy less time than Numba takes to load.
+_COMPILED_FROM = 2**20
 _NOTHING = np.empty((0, 0), np.float32)
 
 
@@ -38,6 +45,7 @@ class Leakage:
         self._columns = {name: traces.columns[name] for name in columns}
         self._held_inputs: Inputs | None = None
         self._held_span, self._held = range(0), _NOTHING
+        self._unscaled: Array | None = None
         self._values_read = 0
         # Where in a trace each of the samples is.
         self.positions: Indices = np.asarray(samples)
@@ -62,6 +70,11 @@ class Leakage:
         return self._mean
 
     @property
+    def scale(self) -> Floats:
+        """A standard score is (sample - mean) * scale."""
+        return self._scale
+
+    @property
     def deviation(self) -> Floats:
         """Each sample's standard deviation, before it was standardised."""
         return reciprocal_root(self._scale**2)
@@ -79,14 +92,16 @@ class Leakage:
 
     def only(self, chosen: Indices) -> "Leakage":
         """Returns the same traces, at some of the samples."""
-        self._hold_if_it_fits(range(self.width))
+        if self._unscaled is None:
+            self._hold_if_it_fits(range(self.width))
         part = copy.copy(self)
         part.positions, part._progress = self.positions[chosen], None
         part._mean, part._scale = self._mean[chosen], self._scale[chosen]
+        part._held_span, part._held, part._unscaled = range(0), _NOTHING, None
         if len(self._held_span) == self.width:
             part._held_span, part._held = range(len(chosen)), self._held[:, chosen]
-        else:
-            part._held_span, part._held = range(0), _NOTHING
+        elif self._unscaled is not None and len(chosen) <= self.width:
+            part._unscaled = self._unscaled.take(chosen, axis=1)
         return part
 
     def first(self, count: int) -> "Leakage":
@@ -116,6 +131,20 @@ class Leakage:
             else:
                 yield self._inputs(rows), self._scores(rows, span)
 
+    def blocks(self, span: range) -> Iterator[tuple[Inputs, Array]]:
+        """As `batches`, but of many more traces, and not standardised. Each overwrites the last."""
+        step = min(_BLOCK_ROWS, max(1, 4 * _HELD_VALUES // (len(span) * self._dtype.itemsize)))
+        step = -(-len(self) // -(-len(self) // step))
+        room = np.empty((step, len(span)), self._dtype)
+        for start in range(0, len(self), step):
+            rows = slice(start, min(start + step, len(self)))
+            if self._unscaled is not None:
+                yield self._inputs(rows), np.ascontiguousarray(self._values(rows, span))
+                continue
+            for part in self._chunk_rows(rows):
+                room[part.start - start : part.stop - start] = self._values(part, span)
+            yield self._inputs(rows), room[: rows.stop - start]
+
     def _holds(self, span: range) -> bool:
         return self._held_span.start <= span.start and span.stop <= self._held_span.stop
 
@@ -127,12 +156,23 @@ class Leakage:
         start = max(0, min(wanted.start, self.width - room))
         self._held_span = span = range(start, min(self.width, start + room))
         self._held = np.empty((len(self), len(span)), np.float32)
-        for rows in self._batch_rows(self._traces.width):
+        for rows in self._chunk_rows(slice(0, len(self))):
             self._held[rows] = self._scores(rows, span)
 
     def _batch_rows(self, width: int) -> Iterator[slice]:
         step = min(_BATCH_ROWS, max(1, _BATCH_VALUES // max(1, width)))
         return (slice(row, min(row + step, len(self))) for row in range(0, len(self), step))
+
+    def _chunk_rows(self, rows: slice) -> Iterator[slice]:
+        """Cuts the rows where the set's chunks end, since a chunk is always read whole."""
+        for chunk in self._traces.batches():
+            start = max(rows.start, chunk.start - self._rows.start)
+            stop = min(rows.stop, chunk.stop - self._rows.start)
+            # A row may have more values than the set's, as pairs of samples do.
+            step = max(1, 2 * _BATCH_VALUES // max(self.width, self._traces.width))
+            yield from (slice(row, min(row + step, stop)) for row in range(start, stop, step))
+            if stop == rows.stop:
+                return
 
     def _in_set(self, rows: slice) -> slice:
         return slice(self._rows.start + rows.start, self._rows.start + rows.stop)
@@ -147,33 +187,41 @@ class Leakage:
 
     def _scores(self, rows: slice, span: range) -> Singles:
         chosen = slice(span.start, span.stop)
-        values = self._read(rows, self.positions[chosen])
-        values -= self._mean[chosen]
+        values: Floats = np.subtract(self._values(rows, span), self._mean[chosen], dtype=np.float64)
         values *= self._scale[chosen]
         return values.astype(np.float32)
 
-    def _read(self, rows: slice, positions: Indices) -> Floats:
-        rows = self._in_set(rows)
-        first, stop = int(positions.min()), int(positions.max()) + 1
-        values: Floats = finite_samples(self._traces, rows, slice(first, stop))
-        if len(positions) < stop - first:
-            values = values[:, positions - first]
+    def _values(self, rows: slice, span: range) -> Array:
+        if self._unscaled is None:
+            values = self._read(rows, self.positions[span.start : span.stop])
+        else:
+            values = self._unscaled[rows, span.start : span.stop]
         self._values_read += values.size
         if self._progress:  # assumes two passes: one for the means, and one for the attack
             self._progress(min(len(self), self._values_read / (2 * self.width)))
-        return values.astype(np.float64)
+        return values
+
+    def _read(self, rows: slice, positions: Indices) -> Array:
+        first, stop = int(positions.min()), int(positions.max()) + 1
+        values = finite_samples(self._traces, self._in_set(rows), slice(first, stop))
+        return values if (np.diff(positions) == 1).all() else values.take(positions - first, axis=1)
 
     def _standardise(self) -> tuple[Floats, Floats]:
-        # Sums of squares would cancel on a large offset.
-        origin = self._read(slice(0, 1), self.positions)[0]
-        sums, squares = np.zeros(self.width), np.zeros(self.width)
-        for rows in self._batch_rows(self._traces.width):
-            values = self._read(rows, self.positions)
-            values -= origin
-            sums += values.sum(axis=0)
-            squares += np.einsum("ij,ij->j", values, values)
-        mean = sums / len(self)
-        return origin + mean, reciprocal_root(squares / len(self) - mean**2)
+        exact, moments, held = ExactSums(self.width), Moments(self.width, 2), None
+        for rows in self._chunk_rows(slice(0, len(self))):
+            values = compilable(self._values(rows, range(self.width)))
+            self._dtype: np.dtype[Any] = values.dtype
+            if self._unscaled is None and len(self) * values[0].nbytes <= 4 * _HELD_VALUES:
+                held = np.empty((len(self), self.width), values.dtype) if held is None else held
+                held[rows] = values
+            if len(self) * self.width < _COMPILED_FROM:
+                moments.merge(Moments.of(values))
+            else:
+                sums = exact if ExactSums.takes(values.dtype) else moments
+                sums.add(values, np.arange(len(values)))
+        moments.merge(exact.moments())
+        self._unscaled = held if self._unscaled is None else self._unscaled[: len(self)]
+        return moments.origin + moments.mean, reciprocal_root(moments.central(2))
 
 
 def reciprocal_root(variance: Floats) -> Floats:

@@ -7,7 +7,7 @@ Moments", Sandia report SAND2008-6212.
 """
 
 from math import comb
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,6 +26,18 @@ class Moments:
         self.sums: Floats = np.ndarray((highest + 1, width), float, bytes(8), strides=(0, 0))
         self.origin: Floats = self.sums[0]
         self.mean: Floats = self.sums[0]
+
+    @staticmethod
+    def of(samples: Array) -> "Moments":
+        """Returns the first two moments, with no compiled code."""
+        result = Moments(samples.shape[1], 2)
+        result.origin = samples[0].astype(np.float64)
+        values = np.subtract(samples, result.origin, dtype=np.float64)
+        result.mean, result.sums = values.mean(axis=0), np.zeros(result.sums.shape)
+        values -= result.mean
+        result.count = result.sums[0] = len(samples)
+        result.sums[2] = np.einsum("ij,ij->j", values, values)
+        return result
 
     def add(self, samples: Array, rows: Array) -> None:
         from leaklab.analysis.statistics import kernels
@@ -78,6 +90,10 @@ class ExactSums:
         self.count = 0
         self._sums = np.zeros(width, np.int64)
         self._squares = np.zeros(width, np.int64)
+
+    @staticmethod
+    def takes(dtype: np.dtype[Any]) -> bool:
+        return dtype.kind in "iu" and dtype.itemsize <= 2
 
     def add(self, samples: Array, rows: Array) -> None:
         from leaklab.analysis.statistics import kernels

@@ -115,10 +115,6 @@ def table_correlations(
         yield span, correlation
 
 
-def table_peaks(leakage: Leakage, label: Predict, table: Array) -> Peaks:
-    return highest(leakage, table_correlations(leakage, label, table))
-
-
 def spans(samples: range, predictions: int) -> Iterator[range]:
     step = max(1, _PASS_VALUES // predictions)
     return (samples[at : at + step] for at in range(0, len(samples), step))
@@ -129,7 +125,7 @@ def _scale(sums: Floats, squares: Floats, traces: int) -> Floats:
     return reciprocal_root(traces * squares - sums**2)
 
 
-def highest(leakage: Leakage, parts: Iterable[tuple[range, Floats]]) -> Peaks:
+def highest(leakage: Leakage, parts: Iterable[tuple[range, Array]]) -> Peaks:
     scores, indices = np.full(1, -1.0), np.zeros(1, np.intp)
     for span, correlation in parts:
         np.abs(correlation, out=correlation)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leaklab.store.format import Array
+from leaklab.store.format import Array, compilable
 
 # A smaller batch takes NumPy less time than Numba takes to load.
 _COMPILED_FROM = 1 << 20
@@ -54,8 +54,8 @@ def measure(
 
     If the traces will be read up to a known `last_row`, no example is taken only to be dropped.
     """
-    recorded = _plain(recorded)
-    analysed = recorded if analysed is None else _plain(analysed)
+    recorded = compilable(recorded)
+    analysed = recorded if analysed is None else compilable(analysed)
     groups = groups.reshape(-1) if groups is not None and groups.size == len(rows) else None
     window = window or range(analysed.shape[1])
     powers, hashes = _sum_rows(analysed, window, recorded)
@@ -99,12 +99,6 @@ def examples_among(rows: Array, last_row: int, width: int) -> Array:
     turns = rows * _GOLDEN_RATIO
     wanted = min(max(64, (1 << 19) // width), 256, max(4, (1 << 24) // width))
     return np.asarray((turns - np.floor(turns)) * (last_row + 1) < wanted)
-
-
-def _plain(samples: Array) -> Array:
-    """Returns the samples in a type and an order that compiled code takes."""
-    is_usual = samples.dtype.kind in "iu" or samples.dtype.str[1:] in ("f4", "f8")
-    return np.ascontiguousarray(samples, samples.dtype.newbyteorder("=") if is_usual else float)
 
 
 def _sum_rows(samples: Array, window: range, recorded: Array) -> tuple[Array, Array]:

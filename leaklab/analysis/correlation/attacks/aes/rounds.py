@@ -17,11 +17,11 @@ bytes of the round key with MixColumns undone, as in FIPS 197's equivalent inver
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from leaklab.analysis.arrays import Array, Floats, Indices
+from leaklab.analysis.arrays import Array, Indices
 from leaklab.analysis.correlation.evidence import Evidence, weigh, without_copies
 from leaklab.analysis.correlation.method import Correlated
 from leaklab.analysis.correlation.target import expected_leakage
@@ -29,16 +29,8 @@ from leaklab.analysis.intermediates import aes_steps
 from leaklab.analysis.intermediates.aes_steps import BLOCK_BYTES, INVERSE_SBOX, SBOX, SHIFT_ROWS
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.statistics.difference_of_means import difference_peaks
-from leaklab.analysis.statistics.pearson import (
-    BYTES,
-    Peaks,
-    Predict,
-    correlations,
-    peaks,
-    table_correlations,
-    table_peaks,
-    weight,
-)
+from leaklab.analysis.statistics.pearson import BYTES, Peaks, Predict, highest
+from leaklab.analysis.statistics.walsh import xor_correlations
 
 _KEYED = BYTES[:, None] ^ BYTES
 
@@ -46,26 +38,33 @@ _KEYED = BYTES[:, None] ^ BYTES
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
-    # The value whose weight is predicted, by guess and known byte.
-    table: Array
+    # The value whose weight is predicted is box[known ^ guess].
+    box: Array
     # Whether that value is first XORed with the byte that replaces it.
     is_replaced: bool = False
     # If only one bit of it is predicted, and the traces are split by that.
     bit: int | None = None
+    # Whether that value is first XORed with the known byte.
+    is_over_known: bool = False
+
+    @cached_property
+    def table(self) -> Array:
+        """The value by guess and known byte, before any byte that replaces it."""
+        return np.asarray(self.box[_KEYED] ^ BYTES * self.is_over_known)
 
 
 def _table_models(box: Array) -> tuple[Model, ...]:
     side = "output" if box is SBOX else "input"
     return (
-        Model(f"Hamming weight of the S-box's {side}", box[_KEYED]),
-        Model("Hamming distance between the S-box's input and output", box[_KEYED] ^ _KEYED),
-        Model("Hamming distance across the S-box and the round key", box[_KEYED] ^ BYTES),
+        Model(f"Hamming weight of the S-box's {side}", box),
+        Model("Hamming distance between the S-box's input and output", box ^ BYTES),
+        Model("Hamming distance across the S-box and the round key", box, is_over_known=True),
     )
 
 
 FORWARD_MODELS = _table_models(SBOX)
 BACKWARD_MODELS = (
-    Model("Hamming distance in a register that holds the state", INVERSE_SBOX[_KEYED], True),
+    Model("Hamming distance in a register that holds the state", INVERSE_SBOX, True),
     *_table_models(INVERSE_SBOX),
 )
 
@@ -99,22 +98,13 @@ class Round:
         return np.asarray(model.table[guesses, self.known(inputs)] ^ self._other(inputs, model).T)
 
     def peaks(self, leakage: Leakage, model: Model) -> Peaks:
-        if not model.is_replaced and model.bit is None:
-            return table_peaks(leakage, lambda inputs: self.known(inputs).T, weight(model.table))
-        predict = partial(self._every_guess, model)
-        found = (peaks if model.bit is None else difference_peaks)(leakage, predict)
+        if model.bit is None:
+            return highest(leakage, self._correlations(model, leakage))
+        found = difference_peaks(leakage, partial(self._every_guess, model))
         return replace(found, scores=found.scores.T.copy(), samples=found.samples.T.copy())
 
     def correlated(self, leakage: Leakage, model: Model, best: bytes) -> Correlated:
-        def predict(inputs: Inputs) -> Array:
-            return self._every_guess(model, inputs).swapaxes(0, 1)
-
-        def by_table(leakage: Leakage) -> Iterator[tuple[range, Floats]]:
-            table = expected_leakage(model.table, model.bit)
-            return table_correlations(leakage, lambda inputs: self.known(inputs).T, table)
-
-        by_trace = partial(correlations, predict=predict)
-        return Correlated(leakage, by_trace if model.is_replaced else by_table, best)
+        return Correlated(leakage, partial(self._correlations, model), best)
 
     def read(self, leakage: Leakage, model: Model) -> Evidence:
         def predict(inputs: Inputs, guesses: Indices) -> Array:
@@ -132,6 +122,12 @@ class Round:
 
     def takes(self, model: Model) -> bool:
         return self.replacing is not None or not model.is_replaced
+
+    def _correlations(self, model: Model, leakage: Leakage) -> Iterator[tuple[range, Array]]:
+        mask = np.uint8(255 if model.bit is None else 1 << model.bit)
+        over = self.known if model.is_over_known else self.replacing if model.is_replaced else None
+        other = (lambda inputs: over(inputs).T & mask) if over else None
+        return xor_correlations(leakage, model.box & mask, lambda rows: self.known(rows).T, other)
 
     def _every_guess(self, model: Model, inputs: Inputs) -> Array:
         """Returns the predictions by guess, position and trace."""
