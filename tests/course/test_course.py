@@ -5,7 +5,6 @@ import re
 import sys
 
 import nbformat
-import numpy as np
 import pytest
 from helpers import ROOT
 from nbclient import NotebookClient
@@ -185,37 +184,6 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def branching_step(z, v, bit):
-    return z ^ v if bit else z, (v >> 1) ^ ((0xE1 << 120) & -(v & 1))
-
-
-def never_delayed(trace, templates, earliest, cost):
-    pieces = [trace[start:][: len(templates[0])] for start in earliest]
-    return [np.argmin([np.var(piece - one) for one in templates]) for piece in pieces]
-
-
-@pytest.mark.parametrize(
-    ("number", "exercise", "work", "hint"),
-    [
-        (1, "microseconds", lambda cycles, rate, interval: cycles * rate * interval, "in seconds"),
-        (1, "microseconds", 300, "function itself"),
-        (1, "spread", lambda samples: "wide", "should be numbers"),
-        (1, "spread", lambda samples: samples.std(), "one number, not an array"),
-        (1, "spread", lambda samples: np.full(6, np.nan), "returned nan at index"),
-        (2, "step", branching_step, "depends on the inputs"),
-        (3, "by_eye", "00111001", "inverted"),
-        (3, "by_eye", "1101 0110", "at bit 3"),
-        (3, "read_bits", never_delayed, "plus `cost`"),
-        (3, "forge", lambda h, aad, text, tag, old, new: (text, tag), "ciphertext is wrong"),
-        (4, "traces_needed", lambda effect, level: 2 * (level / effect) ** 2, "Count both"),
-        (5, "recover_key", lambda plaintexts, samples: bytes(16), "of the 16 bytes"),
-    ],
-)
-def test_a_wrong_answer_gets_its_hint(in_scratch, number, exercise, work, hint):
-    with pytest.raises(NotYetError, match=hint):
-        Lab(number).check(exercise, work)
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -232,7 +200,7 @@ def test_a_bad_lab_or_target(in_scratch, arguments, message):
 
 
 def test_an_exercise_keeps_its_released_name(in_scratch):
-    with pytest.raises(NotYetError, match="Average each group"):
+    with pytest.raises(NotYetError, match="same answer in every test"):
         Lab(1).check("most_telling", lambda samples, groups: 0)
 
 

@@ -1,9 +1,24 @@
-"""The checks of labs 6 to 9 refuse work that is nearly right, and say why."""
+"""The checks accept right answers in any form, and tell each wrong one its real mistake."""
+
+import ast
+import linecache
+import re
+import sys
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pytest
+from student_answers import Answer, answers, filled
 
-from leaklab.course import Lab, NotYetError
+from leaklab.course import NotYetError, sources
+from leaklab.course.checks import judging
+from leaklab.course.lab import checks_of
+
+LABS = sources.paths()
+NEEDED = re.compile(r"(WEIGHT|SBOX|powers|inverse\S*|first_bits) =|mixed = np|for _ in range\(254")
+C_FILES = {"reduce": ["reduce"], "multiply": ["multiply", "reduce"]}
 
 
 @pytest.fixture(autouse=True)
@@ -11,77 +26,201 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def one_mask(secrets, rng):
-    masks = np.full(len(secrets), rng.integers(256))
-    return secrets ^ masks, masks
+def notebook(source):
+    """Runs a lab's imports, functions and tables, and records nothing."""
+
+    def is_needed(node):
+        if isinstance(node, ast.FunctionDef):
+            return all(isinstance(value, ast.Constant) for value in node.args.defaults)
+        return isinstance(node, ast.Import | ast.ImportFrom) or NEEDED.match(lines[node.lineno - 1])
+
+    lines = source.splitlines(keepends=True)
+    linecache.cache["<cell>"] = (0, None, lines, "<cell>")
+    tree, names = ast.parse(source), {}
+    tree.body = list(filter(is_needed, tree.body))
+    exec(compile(tree, "<cell>", "exec"), names)
+    return names
 
 
-def never_255(secrets, rng):
-    masks = rng.integers(0, 255, len(secrets))
-    return secrets ^ masks, masks
+def c_files(source, exercise):
+    """Writes the last text that the lab has for each file that the exercise needs."""
+    calls = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)]
+    for call in sorted(calls, key=lambda call: call.lineno):
+        match call.args:
+            case [ast.Constant(str(name)), ast.Constant(str(text))] if name.endswith((".c", ".h")):
+                Path(name).write_text(text, encoding="utf-8")
+    return [Path(f"{name}.c") for name in C_FILES.get(exercise, [exercise])]
 
 
-def mask_comes_last(a0, a1, b0, b1, mask):
-    return (a0 & b0) ^ mask, (a0 & b1) ^ (a1 & b0) ^ (a1 & b1) ^ mask
+def outcome(answer, *others, **variables):
+    source = filled(answer.lab, [answer, *others])
+    if answer.lab == 7 and answer.exercise != "verdicts":
+        work = c_files(source, answer.exercise)
+    else:
+        names = notebook(source)
+        names.update(variables)
+        work = [names["first_bits" if answer.exercise == "by_eye" else answer.exercise]]
+    try:
+        return f"Right. {checks_of(answer.lab)[answer.exercise](*work)}"
+    except NotYetError as hint:
+        return f"Not yet. {hint}"
 
 
-def joins_the_shares(a0, a1, b0, b1, mask):
-    return ((a0 ^ a1) & (b0 ^ b1)) ^ mask, mask
+def diagnosis(said):
+    return said.partition("\nThe test:")[0]
 
 
-def ignores_verdicts(candidates, length, rom, ram, channels):
-    fitting = [one for one in candidates if one["rom"] <= rom and one["ram"] <= ram]
-    return min(fitting, key=lambda one: one["cycles"][length])["name"]
+def quick_and_slow():
+    """Each answer in lab 7 takes builds, so only three wrong ones for each exercise are quick."""
+    for lab in LABS:
+        for exercise, own in groupby(answers(lab), lambda answer: answer.exercise):
+            for index, answer in enumerate(own):
+                slow = lab == 7 and index not in (1, 2, 3)
+                marks = [pytest.mark.acceptance] if slow else []
+                yield pytest.param(answer, id=f"{lab}-{exercise}-{index}", marks=marks)
 
 
-def keeps_every_plaintext(samples, plaintexts, shifts, scores, least):
-    rows = [np.roll(row, -shift) for row, shift in zip(samples, shifts, strict=True)]
-    return np.array(rows)[scores >= least], plaintexts
+@pytest.mark.parametrize("answer", list(quick_and_slow()))
+def test_a_right_answer_is_accepted_and_a_wrong_one_is_told_its_mistake(answer):
+    said = outcome(answer)
+    if answer.hint is None:
+        assert said.startswith("Right."), said
+    else:
+        assert said.startswith("Not yet.") and answer.hint in diagnosis(said), said
 
 
-def trusts_the_scores(scores, plaintext, ciphertext):
-    return bytes(scores.argmax(axis=0).tolist())
+@pytest.mark.parametrize("lab", LABS)
+def test_every_exercise_has_a_right_answer_and_three_wrong_ones(lab):
+    for exercise in checks_of(lab):
+        own = [answer for answer in answers(lab) if answer.exercise == exercise]
+        assert any(answer.hint is None for answer in own), f"{exercise} needs a right answer"
+        wrong = {answer.code for answer in own if answer.hint}
+        assert len(wrong) >= 3, f"Add wrong answers to {exercise} in tests/course/answers/{lab}.txt"
+
+
+def calls_of_judge(lab, monkeypatch):
+    """Returns what each check gives to `judge`."""
+    calls = []
+
+    def note(work, right, cases, returns, mistakes, **options):
+        calls.append((right, list(cases), mistakes, options))
+
+    for check in checks_of(lab).values():
+        monkeypatch.setattr(sys.modules[check.__module__], "judge", note)
+        if check.__name__ not in ("by_eye", "split", "masked_and"):
+            with suppress(NotYetError):  # from what a check does after `judge`
+                check(lambda *arguments: None)
+    return calls
+
+
+@pytest.mark.parametrize("lab", [lab for lab in LABS if lab != 7])
+def test_the_tests_tell_the_known_mistakes_apart(lab, monkeypatch):
+    """Or one mistake would get another's hint, or be accepted."""
+    for right, cases, mistakes, options in calls_of_judge(lab, monkeypatch):
+        for hint, model in mistakes.items():
+            with pytest.raises(NotYetError) as said:
+                judging.judge(model, right, cases, "", mistakes, **options)
+            assert str(said.value).startswith(hint)
+
+
+@pytest.mark.parametrize("lab", [lab for lab in LABS if lab != 7])
+def test_every_argument_varies_so_no_constant_or_global_can_replace_it(lab, monkeypatch):
+    for right, cases, _, _ in calls_of_judge(lab, monkeypatch):
+        for name, values in zip(right.__code__.co_varnames, zip(*cases, strict=True), strict=False):
+            assert len(set(map(judging.shown, values))) > 1 or name == "guesses", name
+
+
+def functions():
+    """Yields each exercise that is a Python function, with its first right answer."""
+    for lab in LABS.keys() - {7}:
+        for exercise, own in groupby(answers(lab), lambda answer: answer.exercise):
+            if exercise != "by_eye":
+                yield pytest.param(next(own), id=exercise)
+
+
+@pytest.mark.parametrize("right", list(functions()))
+def test_the_slips_that_fit_any_exercise(right):
+    def said(code):
+        return outcome(Answer(right.lab, right.exercise, code, "any"))
+
+    assert "Fill it in" in said("...\n")
+    assert "It prints, but returns nothing" in said("print(1)\n")
+    assert re.search(r"ZeroDivisionError.*\n.*line \d+ of its cell: 1 / 0", said("1 / 0\n"))
+    assert said("return 0\n").startswith("Not yet.")
+    assert said("return np.nan\n").startswith("Not yet.")
+
+
+def test_a_hint_shows_the_test_and_both_answers():
+    wrong = Answer(1, "microseconds", "return cycles * samples_per_cycle * sample_interval\n", "")
+    assert outcome(wrong) == (
+        "Not yet. Every answer is 1,000,000 times too small. Check the unit.\n"
+        "The test:\n"
+        "  cycles = 3000\n"
+        "  samples_per_cycle = 4\n"
+        "  sample_interval = 2.5e-08\n"
+        "It returned: 0.0003\n"
+        "Expected:    300.0\n"
+        "             That is one number, in microseconds."
+    )
+
+
+def test_an_unknown_mistake_is_described_and_not_guessed():
+    wrong = Answer(1, "microseconds", "return cycles + samples_per_cycle + sample_interval\n", "")
+    assert diagnosis(outcome(wrong)) == "Not yet. It returns 3004.0, not 300.0."
+
+
+def test_two_mistakes_get_both_hints():
+    code = "return np.argmax([np.mean(trace[lag:] * trace[:-lag]) for lag in lags])\n"
+    assert re.search("Subtract the.*\n.*position in `lags`", outcome(Answer(1, "period", code, "")))
+
+
+def test_a_variable_of_the_notebook_is_named_but_not_the_students_own_constant():
+    wrong = Answer(1, "spread", "return mixed.std(axis=0) * HALF\n", "")
+    said = outcome(wrong, mixed=np.eye(3), HALF=0.5)
+    assert "never uses `samples`" in said and "reads `mixed` from the notebook" in said
+    assert "HALF" not in said
+
+
+def test_values_that_are_kept_between_calls_are_noticed():
+    code = "kept.append(cycles)\nreturn sum(kept) * samples_per_cycle * sample_interval * 1e6\n"
+    assert "differently each time" in outcome(Answer(1, "microseconds", code, ""), kept=[])
 
 
 @pytest.mark.parametrize(
-    ("number", "exercise", "work", "hint"),
+    ("lab", "later", "earlier"),
     [
-        (6, "split", one_mask, "Draw a mask for each"),
-        (6, "split", never_255, "upper limit"),
-        (6, "masked_and", mask_comes_last, r"\(\(a0 & b1\) \^ \(a1 & b0\)\) is 1 more often"),
-        (6, "masked_and", joins_the_shares, r"\(a0 \^ a1\) is 1 more often"),
-        (6, "masked_and", lambda a0, a1, b0, b1, mask: (a0 & b0, a1 & b1), "do not XOR"),
-        (6, "masked_and", lambda a0, a1, b0, b1, mask: (a0 * b0, mask), "only & and"),
-        (6, "centred_product", lambda first, second: first * second, "own mean"),
-        (7, "verdicts", lambda *given: {("O0", "cortex-m0"): "leak"}, "in that order"),
-        (7, "reduce", "return a;", "path that `write` returned"),
-        (8, "cost", lambda lengths, cycles: np.polyfit(lengths, cycles, 1), "slope first"),
-        (8, "break_even", lambda a, b: (b[0] - a[0]) / (a[1] - b[1]), "cross below 0"),
-        (8, "unbeaten", list, "single other"),
-        (8, "choose", ignores_verdicts, "Every named channel"),
-        (9, "read_trace", lambda text: (0.25, []), "microseconds"),
-        (9, "likeness", np.correlate, "plain sum"),
-        (9, "tidy", keeps_every_plaintext, "same rows of the plaintexts"),
-        (9, "confirmed_key", trusts_the_scores, "another ciphertext"),
+        (2, "weight_of_h", "reductions"),
+        (3, "forge", "ghash"),
+        (5, "recover_key", "predictions"),
+        pytest.param(7, "multiply", "reduce", marks=pytest.mark.acceptance),
     ],
 )
-def test_a_common_mistake_gets_its_hint(number, exercise, work, hint):
-    with pytest.raises(NotYetError, match=hint):
-        Lab(number).check(exercise, work)
+def test_a_mistake_in_an_earlier_exercise_is_not_blamed_on_this_one(lab, later, earlier):
+    right = next(one for one in answers(lab) if one.exercise == later)
+    wrong = next(one for one in answers(lab) if one.exercise == earlier and one.hint)
+    assert f"calls your `{earlier}`, which is not right yet" in outcome(right, wrong)
+
+
+def test_a_formula_that_overflows_only_on_raw_samples_is_right_with_a_warning():
+    one_pass = "return np.sqrt((samples**2).mean(axis=0) - samples.mean(axis=0) ** 2)\n"
+    assert re.match("Right.*on int16 samples", outcome(Answer(1, "spread", one_pass, None)))
+    assert "int16" not in outcome(Answer(1, "spread", "return samples.std(0)\n", None))
+
+
+def test_a_check_keeps_a_students_prints_and_warnings_to_itself(capsys, recwarn):
+    code = "print(np.float64(1) / 0)\nreturn int.from_bytes(h).bit_count()\n"
+    assert outcome(Answer(2, "additions", code, None)).startswith("Right.")
+    assert (capsys.readouterr().out, recwarn.list) == ("", [])
 
 
 @pytest.mark.parametrize(
-    ("body", "hint"),
-    [
-        ("return a;", r"reduce\(3329\) returns 3329, not 0"),
-        ("return a - (3329 & -((3329 - a) >> 31));", r"reduce\(3329\) returns 3329, not 0"),
-        ("return a < 3329 ? a : a - 3329;", "cortex-m0 at -O0.* A secret decides this branch"),
-        ("return a % 3329;", "cortex-m0 at -O0.* secret"),
-        ("return a", "(?s)did not build.*reduce.c:1"),
-        ("for (;;) {}", "cycles"),
-    ],
+    ("lab", "exercise", "work", "hint"),
+    [(1, "microseconds", 300, "function itself"), (7, "reduce", "return a;", "the path that")],
 )
-def test_fixed_c_must_build_and_be_right_and_pass(tmp_path, body, hint):
-    (tmp_path / "reduce.c").write_text(f"unsigned reduce(unsigned a) {{ {body} }}")
+def test_the_check_is_given_the_wrong_thing(lab, exercise, work, hint):
     with pytest.raises(NotYetError, match=hint):
-        Lab(7).check("reduce", tmp_path / "reduce.c")
+        checks_of(lab)[exercise](work)
+
+
+def test_c_that_never_returns_is_stopped():
+    assert "cycles" in outcome(Answer(7, "reduce", "for (;;) {}\n", ""))
