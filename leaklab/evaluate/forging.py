@@ -1,6 +1,7 @@
 """Shows why H matters: alters a recorded GCM message, and has the simulated target open it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ from leaklab.capture import Experiment, simulated_target
 from leaklab.capture.inputs.batches import make_batch
 from leaklab.capture.inputs.plans import PLANS
 from leaklab.capture.protocols import protocol, simpleserial
+from leaklab.capture.protocols.conversation import Conversation
 from leaklab.ciphers import registry
 from leaklab.display import Result, Row, Summary
 from leaklab.errors import LeaklabError, check_range
@@ -111,21 +113,21 @@ def forge(
 
     if (key := _key(traces, index, experiment)) is None:
         return Forgery(**vars(forged), _index=index, _secrets_file=secrets_path(traces.path).name)
-    target = simulated_target.boot(experiment)
+    target = exchange_with(simulated_target.boot(experiment))
     masks = {name: os.urandom(size) for name, size in experiment.cipher.mask_widths.items()}
     loaded = {"key": key, **masks}
-    if _open(target, loaded, recorded) is None:
+    if opened(target, loaded, recorded) is None:
         raise LeaklabError(
             f"The target rejects message {index:,} even unaltered. Check that {traces.path} is of "
             "AES-128-GCM, and that its key or its private file belongs to it."
         )
-    plaintext = _open(target, loaded, forged)
+    plaintext = opened(target, loaded, forged)
     return Forgery(
         **vars(forged),
         target=f"{experiment.variant} on {experiment.board}",
         accepted=plaintext is not None,
         plaintext=plaintext,
-        control_accepted=_open(target, loaded, control) is not None,
+        control_accepted=opened(target, loaded, control) is not None,
         _index=index,
     )
 
@@ -210,18 +212,25 @@ def _key(traces: TraceSet, index: int, experiment: Experiment) -> bytes | None:
     return make_batch(experiment, dialect, range(index, index + 1)).columns["key"].tobytes()
 
 
-def _open(
-    target: simulated_target.Target, loaded: dict[str, bytes], message: Message
+def exchange_with(target: simulated_target.Target) -> Callable[[Conversation], bytes]:
+    return lambda said: target.machine.snapshot().exchange(said.requests().tobytes())
+
+
+def opened(
+    exchange: Callable[[Conversation], bytes], loaded: dict[str, bytes], message: Message
 ) -> bytes | None:
     """Returns the plaintext, or None if the target says that the tag is wrong."""
     # The conversation takes only the length of the plaintext that it expects.
     fields = {**vars(message), **loaded, "plaintext": message.ciphertext}
     rows = {name: np.frombuffer(value, np.uint8)[None] for name, value in fields.items()}
-    reply = target.machine.snapshot().exchange(target.dialect(rows).requests().tobytes())
+    conversation = protocol.converse("open", rows)
+    reply = exchange(conversation)
     frames = simpleserial.decode_replies(reply)
     status = next((payload for kind, payload in frames if kind == "e" and any(payload)), None)
     if status == _BAD_TAG:
         return None
+    if status is None and len(reply) != conversation.replies().size:
+        raise LeaklabError("The target's answer was cut short. Check its cable, and try again.")
     if status is not None:
         raise LeaklabError(f"The target cannot take this message: {protocol.explain(reply)}.")
     return b"".join(payload for kind, payload in frames if kind == "r")

@@ -94,6 +94,16 @@ class Link:
             raise AttemptError(kind, detail) from None
         self.held.update(steady)
 
+    def exchange(self, conversation: Conversation) -> bytes:
+        """Returns the replies to one input, unchecked, up to the first that is too short."""
+        reply = b""
+        for request, expected, triggers, _ in conversation.turns:
+            piece = self._turn(request.tobytes(), expected.size, _NO_HOOKS if triggers else None)
+            reply += piece
+            if len(piece) < expected.size:
+                break
+        return reply
+
     def greet(self, experiment: Experiment, remedy: str) -> tuple[Dialect, dict[str, Any]]:
         """Checks that the target holds the experiment's firmware, and finds how to talk to it."""
         if experiment.protocol == SIMPLESERIAL_AES:
