@@ -82,7 +82,7 @@ analysis: setup
 	$(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False analysis/*.ipynb
 
 lab: setup
-	$(BIN)/leaklab lab
+	$(BIN)/leaklab lab $(addprefix --ip ,$(LAB_IP)) $(addprefix --port ,$(LAB_PORT))
 
 # Rewrites the students' notebooks from notebooks/sources.
 notebooks: setup

@@ -1,9 +1,11 @@
-"""Runs functions that users write in files of their own."""
+"""Runs functions that users write in files of their own, and numbers their cells' lines."""
 
+import linecache
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from types import FrameType
 from typing import Any
 
 from leaklab.errors import LeaklabError
@@ -43,3 +45,13 @@ def _load(function: UserFunction) -> Callable[..., Any]:
     if not callable(found := names.get(function.name)):
         raise LeaklabError(f"{function.file} has no function named {function.name}.")
     return found  # type: ignore[no-any-return]
+
+
+def uncounted_lines(frame: FrameType) -> int:
+    """Returns how many blank lines IPython dropped from the top of the cell that a frame is in."""
+    cell, names = "".join(linecache.getlines(frame.f_code.co_filename)), frame.f_globals
+    history = names.get("_ih") or ()
+    for typed in (str(names.get(f"_i{number}")) for number in reversed(range(len(history)))):
+        if typed.strip() == cell.strip():
+            return typed[: typed.index(cell.strip())].count("\n")
+    return 0

@@ -7,6 +7,7 @@ import typer
 
 from leaklab.cli import options, output
 from leaklab.cli.options import argument, flag, option
+from leaklab.errors import check_range
 from leaklab.wording import counted
 
 
@@ -14,17 +15,23 @@ def lab(
     folder: Path = argument("DIR", "The folder for them.", default=Path("labs")),
     solutions: bool = flag("--solutions", "Write the solutions, with the questions' answers."),
     no_open: bool = flag("--no-open", "Do not start JupyterLab. --json implies this."),
+    ip: str | None = option(
+        "ADDRESS", "Where JupyterLab listens. [default: localhost, or 0.0.0.0 in a container]"
+    ),
+    port: int | None = option("N", "Its port. [default: 8888]"),
     as_json: options.Json = False,
 ) -> None:
     """Write the course's notebooks, keeping any that exist, and open them in JupyterLab."""
     from leaklab.course import notebooks
 
+    if port is not None:
+        check_range("The port", port, 1, 65_535)
     opens = not (no_open or as_json)
     if opens:
         notebooks.require("jupyterlab")
     output.show(as_json, notebooks.write(folder, solved=solutions))
     if opens:
-        notebooks.open_jupyter(folder)
+        notebooks.open_jupyter(folder, ip, port, output.warn)
 
 
 def challenge(

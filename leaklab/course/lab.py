@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import inspect
 import secrets
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from os import PathLike
@@ -13,7 +14,8 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from leaklab import canvas, capture, hardware
-from leaklab.course import sources
+from leaklab.analysis.intermediates.forgery import Message
+from leaklab.course import recording, sources, student_files
 from leaklab.course.checks.judging import Work
 from leaklab.display import Summary
 from leaklab.errors import LeaklabError, check_choice
@@ -53,6 +55,8 @@ class Lab:
         self.folder = _TRACES / f"lab{number}"
         self.folder.mkdir(parents=True, exist_ok=True)
         self._number, self._kind, self._seed = number, kind, _seed(number)
+        # What each exercise's check last accepted.
+        self._passed: dict[str, object] = {}
         self.scope: capture.ChipWhisperer | None = None
         if kind != _SIMULATOR:
             scope = None
@@ -74,18 +78,42 @@ class Lab:
     def record(
         self, experiment: capture.Experiment, name: str, traces: int, **options: Any
     ) -> TraceSet:
-        """Records with this lab's scope, replacing the set `name` in its folder.
+        """Records the set `name` in this lab's folder, with its scope, and shows the progress.
 
-        With `scope=None`, the traces come from the simulator whatever the target.
+        An interrupted capture continues, or starts again if its settings have changed. A finished
+        set is replaced once the new one is complete. `resume=True` keeps one that has these
+        settings, and `resume=False` always starts again. With `scope=None`, the traces come from
+        the simulator whatever the target. Other options are those of `capture.record`.
         """
-
-        def show(done: int) -> None:
-            print(f"\r{name}: {done:,} of {traces:,} traces", end="\n" * (done == traces))
-
-        options = {"scope": self.scope, "overwrite": True} | options
-        options.setdefault("progress", show if options["scope"] else None)
+        if not isinstance(name, str | PathLike) or not Path(name).name.strip("."):
+            raise LeaklabError(
+                f'Give the set a name before the count, such as "aes", not {name!r}.'
+            )
+        options.setdefault("scope", self.scope)
         options.setdefault("power", None if options["scope"] else self._power)
-        return capture.record(experiment, self.folder / name, traces, **options)
+        return recording.record(experiment, self.folder / name, traces, **options)
+
+    def send(
+        self, victim: capture.Experiment, nonce: bytes, aad: bytes, ciphertext: bytes, tag: bytes
+    ) -> bytes | None:
+        """Sends a message to this lab's target, which holds the key of `victim`.
+
+        Returns what the target decrypted, or None if it rejected the tag.
+        """
+        from leaklab.course import sending
+
+        return sending.send(victim, self.scope, Message(nonce, aad, ciphertext, tag))
+
+    def write(self, name: str, text: str) -> Path:
+        """Saves a cell's text in this lab's folder, with the cell's line numbers if it is C.
+
+        A file that was edited stays as it is until the cell's text changes. Whatever is replaced
+        is first copied to the folder `earlier`.
+        """
+        file, remark = student_files.save(self.folder, name, text, sys._getframe(1))
+        if remark:
+            print(remark)
+        return file
 
     def check(self, exercise: str, *work: Any) -> None:
         """Says that an exercise is right, or raises `NotYetError` with a hint."""
@@ -93,6 +121,7 @@ class Lab:
         exercise = _RELEASED_NAMES.get(exercise, exercise)
         check_choice(f"exercise of lab {self._number} called", exercise, by_name)
         print(f"Right. {by_name[exercise](*work)}")
+        self._passed[exercise] = work[0]
 
     def axes(self, title: str, x: str, y: str, *, simulated: bool | None = None) -> Axes:
         """Returns empty axes in the kit's style, whose title says if the traces are simulated."""

@@ -1,7 +1,10 @@
 """Writes the labs as notebooks, and opens them."""
 
+import os
+import secrets
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -14,6 +17,11 @@ from leaklab.errors import LeaklabError
 from leaklab.wording import counted
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+STARTUP = Path(__file__).with_name("leaklab_startup.py")
+# Docker makes the first, and Podman the second.
+_CONTAINER_FILES = (Path("/.dockerenv"), Path("/run/.containerenv"))
+_LOOPBACK, _EVERY_ADDRESS = ("127.0.0.1", "localhost", "::1"), "0.0.0.0"
+_PORT = 8888
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,9 +91,30 @@ def write(folder: Path, *, solved: bool) -> Notebooks:
     return Notebooks(folder, written, kept)
 
 
-def open_jupyter(folder: Path) -> None:
+def open_jupyter(
+    folder: Path, ip: str | None, port: int | None, say: Callable[[str], None]
+) -> None:
     """Returns when JupyterLab stops. It runs under this Python, so its kernel has this leaklab."""
-    with subprocess.Popen([sys.executable, "-m", "jupyterlab"], cwd=folder) as server:
+    arguments = ["--allow-root"] if getattr(os, "geteuid", lambda: None)() == 0 else []
+    if any(file.exists() for file in _CONTAINER_FILES):
+        # A published port does not reach the container's own loopback.
+        ip, arguments = ip or _EVERY_ADDRESS, [*arguments, "--no-browser"]
+    if ip and ip not in _LOOPBACK:
+        # Given here, so that no configuration file can switch it off.
+        token, port = os.environ.get("JUPYTER_TOKEN") or secrets.token_hex(24), port or _PORT
+        arguments.append(f"--IdentityProvider.token={token}")
+        host = _LOOPBACK[0] if ip == _EVERY_ADDRESS else ip
+        say(
+            f"JupyterLab listens on {ip}, port {port}, and asks for a token. From outside a "
+            f"container, publish that port. Open http://{host}:{port}/lab?token={token}"
+        )
+    arguments += [f"--ip={ip}"] if ip else []
+    arguments += [f"--port={port}", "--ServerApp.port_retries=0"] if port else []
+    # For `!leaklab` in a cell, and for an install whose startup file IPython does not find.
+    path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    environment = {"PYTHONSTARTUP": str(STARTUP), **os.environ, "PATH": path}
+    command = [sys.executable, "-m", "jupyterlab", *arguments]
+    with subprocess.Popen(command, cwd=folder, env=environment) as server:
         while server.poll() is None:
             with suppress(KeyboardInterrupt):  # Jupyter gets it too, and asks before it stops
                 server.wait()

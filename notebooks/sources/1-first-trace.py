@@ -10,10 +10,19 @@
 # - find the rounds of AES in it, and the instruction behind any sample;
 # - separate three things in a trace: the instruction, the data and the noise.
 #
-# **Prerequisites.** Python with a little NumPy. AES has ten rounds; you need no more than that.
+# **Prerequisites.** Python with a little NumPy. AES is a cipher: it uses a secret *key* to turn a
+# 16-byte *plaintext* into a *ciphertext*. It repeats the same steps ten times, and each time is a
+# *round*.
 #
 # Run each cell with Shift+Enter. Write your own code where you see `...`. The cell after each
 # exercise says "Right", or "Not yet" with a hint.
+#
+# You can stop a slow cell with the square button, and run it again later. The *kernel*, the Python
+# behind this page, forgets everything when it restarts. Then choose Run > Run All Above Selected
+# Cell.
+#
+# The next cell chooses where traces come from. A *ChipWhisperer* is a USB device that measures the
+# power of a small board. The *simulator* is a program that acts as both, so you need no hardware.
 
 # %% tags=["parameters"]
 TARGET = "simulator"  # or the board on your ChipWhisperer, such as "cwlite-arm" or "cwlite-xmega"
@@ -21,8 +30,7 @@ TARGET = "simulator"  # or the board on your ChipWhisperer, such as "cwlite-arm"
 # %%
 import numpy as np
 
-from leaklab import capture, course
-from leaklab.analysis import plots
+from leaklab import capture, course, evaluate
 
 lab = course.Lab(1, TARGET)
 lab
@@ -30,13 +38,15 @@ lab
 # %% [markdown]
 # ## The trigger
 #
-# The *target* is a microcontroller. We send it a key and a plaintext over a serial line. Its
-# firmware raises a pin, the *trigger*, just before it encrypts, and lowers it just after. The
-# *scope* starts to sample the supply when the trigger rises.
+# The *target* is the chip that we measure: a microcontroller, which is a whole small computer. We
+# send it a key and a plaintext over a serial line. Its program, the *firmware*, raises a pin, the
+# *trigger*, just before it encrypts, and lowers it just after. When the trigger rises, the *scope*
+# (oscilloscope) starts to measure the supply at regular times. Each measurement is a *sample*.
 #
-# An experiment names the firmware, and the *region* of it during which the trigger is high.
-# `lab.experiment` and `lab.record` are the kit's `capture.Experiment` and `capture.record`, with
-# your target and a folder filled in.
+# An *experiment* names a *variant*, one of the kit's implementations of a cipher, and the *region*
+# of its code during which the trigger is high. Here the variant is `aes-sbox`, a simple AES. To
+# *record* or *capture* is to run it and keep the traces. `lab.experiment` and `lab.record` are the
+# kit's `capture.Experiment` and `capture.record`, with your target and a folder filled in.
 
 # %%
 experiment = lab.experiment("aes-sbox", region="cipher")
@@ -44,8 +54,9 @@ traces = lab.record(experiment, "aes", 100)
 traces
 
 # %% [markdown]
-# A trace set has one row of samples for each encryption, and *columns* for what else is known
-# about it. `cycles` is how long the trigger was high.
+# A *trace set* has one row of samples for each encryption, and *columns* for what else is known
+# about it. `cycles` is how long the trigger was high, in *clock cycles*: the steps in which the
+# chip works.
 
 # %%
 trace = traces.scaled(0)
@@ -60,8 +71,9 @@ print("seconds a sample ", traces.sample_interval)
 # %% [markdown]
 # ## Clock cycles
 #
-# A ChipWhisperer gives the target its clock, so the two are synchronous. In this course there is
-# one sample for each cycle, but other scopes take many.
+# A ChipWhisperer gives the target its clock, so the two are *synchronous*: the samples keep the
+# same position within each cycle. In this course there is one sample for each cycle, but other
+# scopes take many.
 #
 # ### Exercise 1
 #
@@ -86,11 +98,12 @@ print(f"One block takes {took:.0f} microseconds, at {cycles / took:.2f} MHz.")
 # %% [markdown]
 # ## Rounds
 #
-# Look again at the whole trace above, and count how often its pattern repeats. Then zoom in: move
-# this window until it holds just one round. How many different shapes do you see in it?
+# The next cell opens a trace in the *viewer*. Count how often its pattern repeats. Then zoom in, by
+# scrolling or by dragging over a part, until you see just one round. How many different shapes do
+# you see in it?
 
 # %%
-plots.waveforms(traces, window=(0, cycles // 4))
+evaluate.view(traces, rows=[0])
 
 # %% [markdown]
 # ### Exercise 2
@@ -124,9 +137,12 @@ axes.figure
 # %% [markdown]
 # ## Instructions
 #
-# The simulator runs the same firmware as a board, so it can list what ran in each cycle. An
-# instruction's current lasts into the next cycle or two, so a sample also holds some of what ran
-# just before it. On a real board the whole trace may be a few cycles later than this list.
+# An *instruction* is one step of the firmware, such as a load from memory, an addition, or a
+# *branch*, which jumps to another instruction. Zoom further into the viewer above, and its band
+# names them. The simulator runs the same firmware as a board, so it can also make a *listing* of
+# what ran in each cycle. An instruction's current lasts into the next cycle or two, so a sample
+# also holds some of what ran just before it. On a real board the whole trace may be a few cycles
+# later than the listing.
 
 # %%
 listing = capture.listing(experiment)
@@ -145,9 +161,9 @@ axes.figure
 # %% [markdown]
 # ### Exercise 3
 #
-# Which instructions draw the most power? Each step of a listing has a `mnemonic`, a first cycle
-# `start`, and a number of `cycles`. For each mnemonic, average the trace over every cycle spent on
-# it.
+# Which instructions draw the most power? Each step of a listing has a `mnemonic`, the instruction's
+# short name, a first cycle `start`, and a number of `cycles`. For each mnemonic, average the trace
+# over every cycle spent on it.
 
 
 # %%
@@ -176,14 +192,15 @@ axes.figure
 # ## Data and noise
 #
 # Your 100 traces all ran the same instructions, which give them their shape. Yet they differ a
-# little.
+# little. Here are five, over one another.
 
 # %%
-plots.waveforms(traces, range(5), window=(0, 40))
+evaluate.view(traces, rows=range(5), zoom=(0, 40))
 
 # %% [markdown]
-# Some of that is noise, and some is the plaintext. To separate the two, alternate between one
-# fixed plaintext and random ones. An experiment can take its inputs from a function of yours.
+# Some of that is *noise*, which is random in every measurement, and some is the plaintext. To
+# separate the two, alternate between one fixed plaintext and random ones. An experiment can take
+# its inputs from a function of yours.
 #
 # ### Exercise 4
 #
@@ -219,8 +236,8 @@ axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 axes.figure
 
 # %% [markdown]
-# Wherever the first curve is above the second, the power depends on the *data*. The attacks on
-# data in this course all use that difference.
+# Wherever the first curve is above the second, the power depends on the *data*. We say that the
+# data *leaks* there. The attacks on data in this course all use that difference.
 #
 # ### Exercise 5
 #
@@ -262,17 +279,18 @@ capture.listing(marked).during(cycle - 2, cycle + 3)
 #
 # 1. The region is not a whole number of rounds. Why?
 #
-#    > AES adds a round key before the first round, and the last round has no MixColumns. So the
-#    > region is nine whole rounds, a short one and a little more.
+#    > AES adds the key once before the first round, and the last round leaves out MixColumns, the
+#    > step that mixes the bytes. So the region is nine whole rounds, a short one and a little more.
 #
 # 2. Which kinds of instruction draw the most and the least, and why might that be?
 #
-#    > On the ARM, branches are among the highest, and most arithmetic is low. Reading the flash
-#    > takes much current, and a branch fetches new instructions from it. Whatever follows a branch
-#    > is high too, from the rest of that current. The simulator's model was fitted to measured
-#    > traces of this chip. Its model of the XMEGA was not: that one assumes that loads and stores
-#    > are highest, since they drive long bus wires, and that branches are lowest. A real
-#    > ChipWhisperer's trace may be inverted, because it measures a voltage that falls with current.
+#    > On the ARM, the default target, branches are among the highest, and most arithmetic is low.
+#    > Reading the flash memory, which holds the firmware, takes much current, and a branch fetches
+#    > new instructions from it. Whatever follows a branch is high too, from the rest of that
+#    > current. The simulator's model was fitted to measured traces of this chip. Its model of the
+#    > XMEGA, an 8-bit target, was not: that one assumes that loads and stores are highest, since
+#    > they drive the long wires to memory, and that branches are lowest. A real ChipWhisperer's
+#    > trace may be inverted, because it measures a voltage that falls with current.
 #
 # 3. The power is often below zero. Is the chip giving energy back?
 #

@@ -1,14 +1,16 @@
 # %% [markdown]
 # # Lab 2: Timing
 #
-# The cheapest side channel needs only a stopwatch. Today you time three implementations of GHASH,
-# the part of AES-GCM that authenticates a message. All three give the same answers.
+# A *side channel* is something that a device gives away while it works, such as its power. The
+# cheapest one needs only a stopwatch. AES-GCM encrypts a message, and *authenticates* it: it adds a
+# *tag*, which no longer fits if anyone alters the message. Today you time three implementations of
+# *GHASH*, the part that computes the tag. All three give the same answers.
 #
 # **Goals.** In about 75 minutes you will:
 #
 # - predict a leaky function's time to the cycle, from its inputs;
 # - turn one measured time into knowledge of a secret, and say how many bits that is;
-# - see what constant time means, and what it costs.
+# - write *constant-time* code, whose time depends on no secret, and see what it costs.
 #
 # **Prerequisites.** Lab 1. Python's bit operators, and fitting a straight line.
 
@@ -31,7 +33,8 @@ lab
 #
 # GHASH multiplies each 16-byte block of a message by a secret, the *hash key* H, which is the AES
 # encryption of a block of zeros. The variant `gcm-nct` (not constant time) multiplies as the
-# standard describes it. With the block and H as 128-bit big-endian numbers:
+# standard describes it. With the block and H as 128-bit numbers, *big-endian* (the first byte is
+# the highest):
 #
 # ```python
 # z, v = 0, block
@@ -44,10 +47,13 @@ lab
 #         v ^= 0xE1 << 120
 # ```
 #
-# In the region `mac`, the trigger is high during one such multiplication, of the first block of
-# associated data (`aad`). Suppose that you own a copy of the device, and can give it any key.
-# Measure its time with 300 different keys. We want only the trigger's length, so each trace is cut
-# to a few samples.
+# An *addition* here is an XOR, and a *reduction* keeps the product within 128 bits.
+#
+# In the region `mac` (message authentication code), the trigger is high during one such
+# multiplication. Its block is the first of the *associated data* (`aad`), a header that is
+# authenticated but not encrypted. Suppose that you own a copy of the device, and can give it any
+# key. Measure its time with 300 different keys. We want only the trigger's length, so each trace is
+# cut to a few samples.
 
 # %%
 own_copy = lab.experiment("gcm-nct", region="mac", inputs="random-key")
@@ -84,8 +90,9 @@ def time_against_additions(traces, title):
 time_against_additions(own, f"Time against the first branch, on {lab.board}")
 
 # %% [markdown]
-# The time follows the *Hamming weight* of H, its number of ones. On the Lite's ARM and XMEGA, the
-# points lie exactly on a line. Now the same C on another core, a simulated Cortex-M0.
+# The time follows the *Hamming weight* of H, its number of ones. On the ChipWhisperer-Lite's two
+# targets, the ARM and the XMEGA, the points lie exactly on a line. A *core* is the processor inside
+# a chip. Now run the same C code on another core, a simulated Cortex-M0, which is ARM's smallest.
 
 # %%
 on_m0 = lab.experiment("gcm-nct", board="cwnano", region="mac", inputs="random-key")
@@ -126,8 +133,9 @@ lab.check("reductions", reductions)
 #
 # ### Exercise 3
 #
-# Find the three costs by least squares. `np.linalg.lstsq(table, cycles, rcond=None)[0]` gives one
-# cost for each column of `table`, and `np.column_stack` makes a table.
+# Find the three costs by *least squares*, which makes the sum of the squared errors smallest.
+# `np.linalg.lstsq(table, cycles, rcond=None)[0]` gives one cost for each column of `table`, and
+# `np.column_stack` makes a table.
 
 
 # %%
@@ -217,8 +225,8 @@ axes.figure
 # %% [markdown]
 # ## Constant time
 #
-# `gcm-ct` replaces each branch with a *mask*, a word of all ones or all zeros, and so always does
-# the work.
+# `gcm-ct` replaces each branch with a *mask*, a number whose bits are all ones or all zeros, and so
+# always does the work.
 #
 # ### Exercise 6
 #
@@ -239,7 +247,9 @@ lab.check("step", step)
 
 # %% [markdown]
 # Python's own integers are not constant-time, but the same lines in C can be. `gcm-ctp` goes
-# further: it multiplies whole words, and saves work with Karatsuba's method. Time all three.
+# further: it multiplies whole *words*, the numbers that the core handles at once. It also uses
+# Karatsuba's method, which gets a product from three half-size products instead of four. Time all
+# three.
 #
 # Equal times could hide different instructions. So we also *survey* each on the simulator, which
 # counts the distinct sequences of instructions, or *flows*.
@@ -276,7 +286,8 @@ lab.table("One multiplication, with 200 keys", names, rows)
 #    > is faster than either. The algorithm matters more than the masks do.
 #
 # 4. On the Lite's ARM and XMEGA, $r$ is 0. How can a reduction cost no time? A colleague proposes
-#    to make $a$ zero too, by padding with `nop`s. What would the table show, and is the code safe?
+#    to make $a$ zero too, by padding with `nop`s, instructions that do nothing. What would the
+#    table show, and is the code safe?
 #
 #    > Jumping over the reduction's one instruction takes as long as running it. With padding there
 #    > would be one distinct time, but still 200 flows. That is safe from a timing attack, for one

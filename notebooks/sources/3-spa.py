@@ -1,15 +1,15 @@
 # %% [markdown]
 # # Lab 3: SPA
 #
-# In lab 2 the time of a whole multiplication gave you 4 bits of the hash key H. A power trace
-# shows the time of each iteration separately. Reading a secret directly from one trace is *simple
-# power analysis*.
+# In lab 2 the time of a whole multiplication gave you 4 bits of the hash key H. A power trace shows
+# the time of each iteration separately. Reading a secret directly from one trace is *simple power
+# analysis* (SPA).
 #
 # **Goals.** In about 90 minutes you will:
 #
 # - read bits of H from a trace by eye;
 # - write a program that reads all 128 from one trace;
-# - use H to forge a message that AES-GCM accepts, without ever learning the key.
+# - use H to *forge* a message: to make one that the target accepts, without ever learning the key.
 #
 # **Prerequisites.** Labs 1 and 2.
 
@@ -20,8 +20,6 @@ TARGET = "simulator"  # or the board on your ChipWhisperer, such as "cwlite-arm"
 from collections import Counter
 
 import numpy as np
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from leaklab import analysis, capture, ciphers, course, evaluate
 from leaklab.analysis import plots
@@ -32,8 +30,9 @@ lab
 # %% [markdown]
 # ## Your own copy
 #
-# An iteration of `gcm-nct` adds `v` to the sum only if its bit of H is 1, and then always shifts
-# `v`. Learn what that looks like on a copy of the device, with a key of your own.
+# An *iteration* is one pass through a loop. Each of the 128 in `gcm-nct` adds `v` to the sum only
+# if its bit of H is 1, and then always shifts `v`. Learn what that looks like on a copy of the
+# device, with a key of your own.
 #
 # Let it send the same message as the victim will. The header, or associated data, is not
 # encrypted, and it is the block that this multiplication takes.
@@ -95,7 +94,7 @@ axes.figure
 # H. Each bit tells you where the next one starts, so work from left to right.
 
 # %%
-practice = lab.record(device(key=bytes(range(16))), "practice", 1)
+practice = lab.record(device(key=bytes(range(16))), "practice", 1, secrets=False)
 axes = lab.axes("Another key. Bit 0 starts at the line", "Clock cycle", "Power")
 axes.plot(window, practice.scaled(0)[window], linewidth=1)
 axes.axvline(starts[0], color="black", linestyle="--", linewidth=1)
@@ -103,6 +102,12 @@ axes.minorticks_on()
 axes.grid(axis="x", which="both", linewidth=0.3)
 axes.margins(x=0)
 axes.figure
+
+# %% [markdown]
+# To compare two iterations closely, zoom in here. Point at a sample to read its cycle.
+
+# %%
+evaluate.view(practice, zoom=(window.start, window.stop))
 
 # %%
 # BEGIN SOLUTION
@@ -139,7 +144,7 @@ def learn(trace, starts, bits, length):
 lab.check("learn", learn)
 
 # %%
-templates = learn(own_trace, starts, own_bits, shortest)
+templates = np.asarray(learn(own_trace, starts, own_bits, shortest))
 axes = lab.axes("The two templates", "Cycle, from the start of the iteration", "Mean power")
 axes.plot(templates[0], "o-", label="a 0")
 axes.plot(templates[1], "s--", label="a 1")
@@ -218,7 +223,8 @@ print("The truth:", ciphers.hash_key(victim.key).hex())
 # tag        = GHASH(H, aad, ciphertext) XOR pad
 # ```
 #
-# The keystream and the pad come from the key and the nonce alone.
+# The *keystream* and the *pad* are bytes that look random. They come from the key and the *nonce*
+# alone. That is a public number, which the sender changes for each message.
 #
 # ### Exercise 5
 #
@@ -259,7 +265,8 @@ lab.check("ghash", ghash)
 # ### Exercise 6
 #
 # You intercepted the victim's message, and you know its plaintext. Calculate its keystream and its
-# pad, and use them again for another text of the same length.
+# pad, and use them again for another text, of any length. You know only as much keystream as the
+# victim used, so `encrypt` guesses the rest.
 
 
 # %%
@@ -267,11 +274,16 @@ def xor(first, second):
     return bytes(a ^ b for a, b in zip(first, second, strict=True))
 
 
+def encrypt(text, keystream):
+    """Returns as many bytes as `text` has. Where the keystream ends, it continues with zeros."""
+    return xor(text, keystream.ljust(len(text), b"\0")[: len(text)])
+
+
 def forge(h, aad, ciphertext, tag, old_text, new_text):
     """Returns the new (ciphertext, tag)."""
     # BEGIN SOLUTION
     keystream, pad = xor(ciphertext, old_text), xor(tag, ghash(h, aad, ciphertext))
-    altered = xor(new_text, keystream)
+    altered = encrypt(new_text, keystream)
     return altered, xor(ghash(h, aad, altered), pad)
     # END SOLUTION
 
@@ -280,20 +292,24 @@ def forge(h, aad, ciphertext, tag, old_text, new_text):
 lab.check("forge", forge)
 
 # %% [markdown]
-# The bank shares the victim's key, and uses a standard library.
+# Now your target acts as the bank, which shares the victim's key. `lab.send` gives it a message,
+# and returns what it decrypted, or `None` if it rejected the tag.
+#
+# Write a `NEW_TEXT` of your own. Try a shorter one, and a longer one: the bank accepts that too,
+# but what does it read after byte 16?
 
 # %%
+NEW_TEXT = b"Pay 666 $9999999"
+
 nonce, aad, sent, tag = (bytes(seen.columns[n][0]) for n in ("nonce", "aad", "ciphertext", "tag"))
 
 
 def bank(ciphertext, tag):
-    try:
-        return f"accepts {AESGCM(victim.key).decrypt(nonce, ciphertext + tag, aad)}"
-    except InvalidTag:
-        return "rejects it"
+    text = lab.send(victim, nonce, aad, ciphertext, tag)
+    return "rejects it" if text is None else f"accepts {text}"
 
 
-new_ciphertext, new_tag = forge(h, aad, sent, tag, b"Pay 002 $0000010", b"Pay 666 $9999999")
+new_ciphertext, new_tag = forge(h, aad, sent, tag, b"Pay 002 $0000010", NEW_TEXT)
 print("The real message:        the bank", bank(sent, tag))
 print("Altered, with its tag:   the bank", bank(new_ciphertext, tag))
 print("Altered, with your tag:  the bank", bank(new_ciphertext, new_tag))
@@ -321,8 +337,8 @@ analysis.spa(constant)
 
 # %% [markdown]
 # But a mask of all ones draws more power than a mask of zeros. Where the noise is low, the *height*
-# of one trace gives the bits that its timing hides. This reading depends on the probe far more than
-# yours did, so a real board may not give it.
+# of one trace gives the bits that its timing hides. This reading depends far more than yours did on
+# the *probe*, the part that picks up the current, so a real board may not give it.
 
 # %%
 analysis.spa(constant, amplitude=True)
@@ -343,13 +359,14 @@ analysis.spa(constant, amplitude=True)
 #
 # 3. The bank rejects a nonce that it has seen before. Is it safe?
 #
-#    > Only from replays. The attacker drops the real message, and sends the forgery instead.
+#    > Only from *replays*, which send an old message again. The attacker drops the real message,
+#    > and sends the forgery instead.
 #
 # 4. Noise makes your program misread bit 40. What happens to the rest? How could you do better?
 #
 #    > The delay is now wrong, so the later pieces are cut in the wrong places. Follow several
 #    > possible readings and take the best at the end, as the kit does. Or average several traces:
-#    > with one key and one header, they are aligned. The bank will tell you when you are right.
+#    > with one key and one header, they are aligned. The bank will tell you when your H is correct.
 #
 # 5. Why did your copy have to send the victim's header? Is that hard for an attacker?
 #

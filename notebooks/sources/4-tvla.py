@@ -1,14 +1,15 @@
 # %% [markdown]
 # # Lab 4: TVLA
 #
-# An attack that fails shows only that one attack failed. *Test vector leakage assessment* asks a
-# broader question: is there any difference at all between traces with one fixed key and traces
-# with random keys?
+# An attack that fails shows only that one attack failed. *Test vector leakage assessment* (TVLA)
+# asks a broader question: is there any difference at all between traces with one fixed key and
+# traces with random keys?
 #
 # **Goals.** In about 75 minutes you will:
 #
 # - build Welch's t-test, and use it to find where a key leaks;
-# - predict its false alarms, and choose a threshold;
+# - predict its *false alarms*, when it reports a leak that is not there;
+# - choose its *threshold*, the value above which it reports a leak;
 # - say what a pass means, by getting one from a device that leaks.
 #
 # **Prerequisites.** Labs 1 and 2. Means, variances and the normal distribution.
@@ -20,7 +21,7 @@ TARGET = "simulator"  # or the board on your ChipWhisperer, such as "cwlite-arm"
 import numpy as np
 from scipy.stats import norm
 
-from leaklab import analysis, capture, course
+from leaklab import analysis, capture, course, evaluate
 from leaklab.simulator import FrontEnd, load_model
 
 lab = course.Lab(4, TARGET)
@@ -31,6 +32,9 @@ lab
 #
 # We test the constant-time multiplication of lab 2. Group 0 always has the same key, and group 1 a
 # fresh one each time. Everything else is fixed, and the two groups are recorded in random order.
+#
+# The plot shows the scope's raw whole numbers, or *codes*. They come from its *ADC*, the
+# analogue-to-digital converter.
 
 # %%
 experiment = lab.experiment("gcm-ctp", region="mac", inputs="fixed-vs-random-key")
@@ -49,12 +53,13 @@ axes.figure
 
 # %% [markdown]
 # The means differ, but so would those of any two groups, by chance. Welch's $t$ is the difference
-# in units of its own standard error:
+# in units of its *standard error*, the size that chance alone would give it:
 #
 # $$t = \frac{m_0 - m_1}{\sqrt{s_0^2 / n_0 + s_1^2 / n_1}}$$
 #
 # Here $m$ is a group's mean, $s^2$ its sample variance (`ddof=1`) and $n$ its size. If the groups
-# are alike and large, $t$ is a standard normal variable.
+# are alike and large, $t$ is a *standard normal* variable: normal, with mean 0 and standard
+# deviation 1.
 #
 # ### Exercise 1
 #
@@ -74,7 +79,7 @@ def welch_t(first, second):
 lab.check("welch_t", welch_t)
 
 # %%
-t = welch_t(fixed, varied)
+t = np.asarray(welch_t(fixed, varied))
 axes = lab.axes("Your t-test, with the usual threshold of 4.5", "Clock cycle", "Welch's t")
 axes.plot(t, linewidth=0.6)
 axes.hlines([-4.5, 4.5], 0, cycles, color="black", linestyle="--", linewidth=1)
@@ -82,7 +87,8 @@ axes.figure
 
 # %% [markdown]
 # Here is the instruction at your highest peak, and then the kit's own test. It tests the time and
-# the power separately. Does its largest $|t|$ agree with yours?
+# the power separately, and gives each a *verdict*: pass, leak or inconclusive. Does its largest
+# $|t|$ agree with yours?
 
 # %%
 peak = int(np.abs(t).argmax())
@@ -90,7 +96,14 @@ print(f"The largest |t| is {abs(t[peak]):.1f}, at cycle {peak}.")
 capture.listing(experiment).during(peak - 2, peak + 3)
 
 # %%
-analysis.tvla(traces)
+tested = analysis.tvla(traces)
+tested
+
+# %% [markdown]
+# Zoom in on other peaks, or choose one from the list of leaks. Which instructions are behind them?
+
+# %%
+evaluate.view(traces, tvla=tested)
 
 # %% [markdown]
 # ## False alarms
@@ -131,9 +144,10 @@ lab.check("false_alarm_rate", false_alarm_rate)
 
 # %%
 rng, piece = np.random.default_rng(0), varied[:, :200]
-peaks = np.array([abs(welch_t(*np.split(rng.permutation(piece), 2))).max() for _ in range(200)])
+splits = (np.split(rng.permutation(piece), 2) for _ in range(200))
+peaks = np.array([np.abs(welch_t(*halves)).max() for halves in splits])
 levels = np.linspace(2, 5, 31)
-axes = lab.axes("False alarms over 200 samples", "Threshold", "Share of tests that say leak")
+axes = lab.axes("False alarms over 200 samples", "Threshold", "Fraction of tests that say leak")
 axes.plot(levels, [false_alarm_rate(level, 200) for level in levels], label="your formula")
 axes.plot(levels, [np.mean(peaks > level) for level in levels], "o", label="200 splits")
 axes.legend()
@@ -143,8 +157,8 @@ axes.figure
 # ### Exercise 3
 #
 # So the threshold must rise with the length of the trace. Bonferroni's rule divides the allowed
-# `rate` of false alarms equally among the samples, and each sample's share between its two tails.
-# `norm.isf` is the inverse of `norm.sf`.
+# `rate` of false alarms equally among the samples, and each sample's part between its two *tails*:
+# $t$ too high, and $t$ too low. `norm.isf` is the inverse of `norm.sf`.
 
 
 # %%
@@ -172,8 +186,8 @@ for count in (100, 1_000, 24_400, 1_000_000):
 # %%
 counts = [10, 20, 50, 100, 200, 500, 1000]
 axes = lab.axes("Evidence against the trace count", "Traces in each group", "Largest |t|")
-leaking = [abs(welch_t(fixed[:n], varied[:n])).max() for n in counts]
-alike = [abs(welch_t(varied[:n], varied[-n:])).max() for n in counts[:-1]]
+leaking = [np.abs(welch_t(fixed[:n], varied[:n])).max() for n in counts]
+alike = [np.abs(welch_t(varied[:n], varied[-n:])).max() for n in counts[:-1]]
 axes.loglog(counts, leaking, "o-", label="fixed against random")
 axes.loglog(counts[:-1], alike, "s--", label="random against random")
 axes.set_xticks(counts, counts)
@@ -203,8 +217,8 @@ lab.check("traces_needed", traces_needed)
 # Now act as a careless test lab. The firmware is the same, but the probe is poor. This part is
 # always a simulated ARM, so that we can choose the noise: 16 times the largest difference that the
 # key makes in the first 300 cycles. First measure that difference, and the usual noise, which is
-# all that varies in the fixed group. Then raise the noise, and lower the gain to keep it inside the
-# ADC's range.
+# all that varies in the fixed group. Then raise the noise, and lower the *gain*, the scope's
+# amplification, to keep the trace inside the ADC's range.
 
 # %%
 on_arm = lab.experiment("gcm-ctp", board="cwlite-arm", region="mac", inputs="fixed-vs-random-key")
@@ -247,9 +261,9 @@ analysis.tvla(first_cycles("patient", 50_000, **poor_probe), window=(0, 300))
 #
 # 3. A report says only "passed TVLA". What else must it say?
 #
-#    > The number of traces, the threshold and the order; which input was fixed against random;
-#    > which part of the code was recorded; and that the same equipment finds a known leak. A pass
-#    > only bounds the size of a difference in what was tested.
+#    > The number of traces, the threshold and the statistic (here the mean); which input was fixed
+#    > against random; which part of the code was recorded; and that the same equipment finds a
+#    > known leak. A pass only bounds the size of a difference in what was tested.
 #
 # 4. One sample of 24,400 has $t = 4.7$. How do you find out whether it is real?
 #

@@ -2,8 +2,8 @@
 # # Lab 5: CPA
 #
 # Lab 4 showed that constant-time code still leaks through its data. *Correlation power analysis*
-# turns that into the key: guess a small piece of it, predict the power, and see which guess the
-# traces agree with.
+# (CPA) turns that into the key: guess a small piece of it, predict the power, and see which guess
+# the traces agree with.
 #
 # **Goals.** In about 90 minutes you will:
 #
@@ -27,9 +27,9 @@ lab
 # %% [markdown]
 # ## AES, a byte at a time
 #
-# AES begins by computing `SBOX[plaintext[i] ^ key[i]]` for each of 16 bytes. Each result depends
-# on one byte that you know and one that you want. That makes 16 searches of 256 guesses, instead
-# of one of $2^{128}$.
+# AES begins by computing `SBOX[plaintext[i] ^ key[i]]` for each of 16 bytes. The *S-box* is a
+# public table of 256 bytes. Each result depends on one byte that you know and one that you want.
+# That makes 16 searches of 256 guesses, instead of one of $2^{128}$.
 #
 # The *leakage model* is that moving a value draws power in proportion to its Hamming weight. A chip
 # leaks in many more ways, and so does the simulator, but an attack needs only one of them. Here are
@@ -75,7 +75,8 @@ lab.check("predictions", predictions)
 # ### Exercise 2
 #
 # You do not know when the S-box runs, so compare every guess with every sample. Pearson's
-# correlation of two columns $x$ and $y$, after subtracting the mean of each, is
+# *correlation* says how near two columns are to a straight line. It is 1 or -1 if they lie on one,
+# and near 0 if they are unrelated. For $x$ and $y$, after subtracting the mean of each, it is
 #
 # $$r = \frac{\sum_i x_i y_i}{\sqrt{\sum_i x_i^2 \sum_i y_i^2}}$$
 #
@@ -95,7 +96,7 @@ def correlate(predicted, samples):
 lab.check("correlate", correlate)
 
 # %%
-r = correlate(predictions(plaintexts[:, 0]), samples)
+r = np.asarray(correlate(np.asarray(predictions(plaintexts[:, 0])), samples))
 best = abs(r).max(axis=1).argmax()
 axes = lab.axes("Byte 0 of the key", "Clock cycle", "Correlation")
 others = np.delete(r, best, axis=0)
@@ -127,17 +128,18 @@ lab.check("recover_key", recover_key)
 print("Recovered:", bytes(recover_key(plaintexts, samples)).hex())
 print("The truth:", aes.key.hex())
 
-counts, right = [12, 14, 16, 20, 24, 32, 48, 64], []
+counts, correct = [12, 14, 16, 20, 24, 32, 48, 64], []
 for count in counts:
     found = recover_key(plaintexts[:count], samples[:count])
-    right.append(sum(ours == theirs for ours, theirs in zip(found, aes.key, strict=True)))
-axes = lab.axes("How many traces are enough?", "Traces", "Key bytes right")
-axes.plot(counts, right, "o-")
+    correct.append(sum(ours == theirs for ours, theirs in zip(found, aes.key, strict=True)))
+axes = lab.axes("How many traces are enough?", "Traces", "Correct key bytes")
+axes.plot(counts, correct, "o-")
 axes.set(ylim=(0, 17), yticks=range(0, 17, 4))
 axes.figure
 
 # %% [markdown]
-# A real attacker cannot look at the key. The kit's attack says whether it is confident, and why.
+# A real attacker cannot look at the key. The kit's attack says whether it is *confident*, which
+# means that the evidence is too strong to be chance, and why.
 
 # %%
 analysis.cpa(traces, "aes-first-round")
@@ -166,8 +168,8 @@ macs = lab.record(gcm, "gcm-ct", 1000)
 #
 # ### Exercise 4
 #
-# Predict the power. The chip holds `z` in several registers, so we model one: the weight of its top
-# `width` bits.
+# Predict the power. The chip holds `z` in several *registers*, the core's own small stores of one
+# word each, so we model one: the weight of its top `width` bits.
 
 
 # %%
@@ -186,9 +188,9 @@ def sum_weight(block, bits, width):
 lab.check("sum_weight", sum_weight)
 
 # %% [markdown]
-# First try the model as an evaluator would, knowing H. Each sum should give a peak at its own
-# time, and again for as long as zeros in H leave it unchanged. A sum with one wrong bit should
-# give no peak.
+# First try the model as a test lab would, knowing H. Each sum should give a peak at its own time,
+# and again for as long as zeros in H leave it unchanged. A sum with one wrong bit should give no
+# peak.
 
 # %%
 WIDTH = {"cwlite-xmega": 8, "cw308-msp430": 16}.get(lab.board, 32)
@@ -198,13 +200,13 @@ h = ciphers.hash_key(gcm.key)
 h_bits = np.unpackbits(np.frombuffer(h, np.uint8)).tolist()
 
 guesses = {
-    "32 right bits": h_bits[:32],
-    "96 right bits": h_bits[:96],
+    "32 correct bits": h_bits[:32],
+    "96 correct bits": h_bits[:96],
     "64 bits, one wrong": [*h_bits[:40], 1 - h_bits[40], *h_bits[41:64]],
 }
 predicted = np.array([[sum_weight(b, bits, WIDTH) for bits in guesses.values()] for b in blocks])
 axes = lab.axes("Where the running sum shows", "Clock cycle", "|Correlation|")
-for name, curve in zip(guesses, abs(correlate(predicted, mac_samples)), strict=True):
+for name, curve in zip(guesses, np.abs(correlate(predicted, mac_samples)), strict=True):
     axes.plot(curve, linewidth=0.7, label=name)
     if "wrong" not in name:
         axes.annotate(name, (curve.argmax(), curve.max()), va="bottom", ha="center")
@@ -214,7 +216,7 @@ axes.figure
 
 # %% [markdown]
 # So an attacker can *extend and prune*: guess a few more bits, keep the guesses whose sums give
-# peaks, and continue. Wrong guesses that resemble the right one also give peaks, called *ghosts*,
+# peaks, and continue. Wrong guesses that resemble the correct one also give peaks, called *ghosts*,
 # so the search must be able to go back. The kit has such a search, and it reads only the samples
 # and the blocks.
 
@@ -231,15 +233,15 @@ evaluate.forge(macs, found.secret, text=b"Constant time!") if found.secret else 
 # 1. Why predict the S-box's output, and not its input `plaintext ^ key`? Try it.
 #
 #    > With the input, a guess that is one bit wrong still correlates at three quarters of the
-#    > right one, and the complement scores the same as the right guess. The guess 0 also matches
-#    > the plaintext being loaded. The S-box is nonlinear, so a guess that is almost right predicts
-#    > nothing.
+#    > correct one, and a guess with every bit inverted scores the same as the correct one. The
+#    > guess 0 also matches the plaintext being loaded. The S-box is nonlinear, so a guess that is
+#    > almost correct predicts nothing.
 #
-# 2. The right guess has several peaks. Why?
+# 2. The correct guess has several peaks. Why?
 #
-#    > The value is handled several times: loaded from the table, stored, moved by ShiftRows, and
-#    > loaded again by MixColumns. A latch or a bus also keeps it until the next value replaces it,
-#    > which can give a smaller peak later.
+#    > The value is handled several times: loaded from the table, stored, and loaded again by AES's
+#    > next steps, ShiftRows and MixColumns. The wires that carry it also keep it until the next
+#    > value replaces it, which can give a smaller peak later.
 #
 # 3. Would the attack work if the victim encrypted one plaintext 200 times?
 #

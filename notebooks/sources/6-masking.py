@@ -2,12 +2,14 @@
 # # Lab 6: Masking, and second order
 #
 # CPA works because the attacker can predict the values in the chip. *Masking* makes them
-# unpredictable: it splits each secret into random shares, and computes on the shares alone.
+# unpredictable: it splits each secret into random parts, called *shares*, and computes on the
+# shares alone. In this lab a *mask* is a random number that hides a value. It is not lab 2's word
+# of all ones or all zeros.
 #
 # **Goals.** In about 90 minutes you will:
 #
 # - split a secret into shares, and multiply two shared secrets without combining their shares;
-# - see why the t-test then passes, and build the second-order test that does not;
+# - see why the t-test then passes, and build a test of pairs of samples that does not;
 # - find two things that masking depends on: noise, and keeping the shares apart;
 # - test a masked GHASH on your target.
 #
@@ -20,7 +22,7 @@ TARGET = "simulator"  # or the board on your ChipWhisperer, such as "cwlite-arm"
 import numpy as np
 from scipy.stats import ttest_ind
 
-from leaklab import analysis, capture, ciphers, course
+from leaklab import analysis, capture, ciphers, course, evaluate
 
 lab = course.Lab(6, TARGET)
 lab
@@ -109,8 +111,8 @@ lab.check("masked_and", masked_and)
 # %% [markdown]
 # ## Second order
 #
-# No *mean* depends on the secret, and the t-test compares only means. But look at the two samples
-# together.
+# No *mean* depends on the secret, and the t-test compares only means: it is a *first-order* test.
+# But look at the two samples together.
 
 # %%
 axes = lab.axes("A toy chip's two samples", "Power of share 0", "Power of share 1", simulated=True)
@@ -121,12 +123,13 @@ axes.figure
 
 # %% [markdown]
 # The shares of 0 are equal, so their samples rise and fall together. The secret has moved from the
-# mean into the covariance.
+# mean into the *covariance*, which measures how much two values vary together.
 #
 # ### Exercise 3
 #
 # Move it back. Subtract each sample's mean, and multiply the two. The mean of this *centred
-# product* is the covariance, so an ordinary t-test on it is a second-order test.
+# product* is the covariance, so an ordinary t-test on it is a *second-order* test: one that
+# combines two samples.
 
 
 # %%
@@ -167,8 +170,9 @@ axes.figure
 # %% [markdown]
 # ## When shares meet
 #
-# A real register or bus draws power for the bits that *change*: the Hamming distance between its
-# old value and its new one.
+# A *bus* is a set of wires that carries a word across the chip, and a *latch* holds a word between
+# two steps of an instruction. These, and registers, draw power for the bits that change. The number
+# of those is the *Hamming distance* between the old value and the new one.
 #
 # ### Exercise 4
 #
@@ -194,7 +198,8 @@ PROGRAMS = {
 }
 rows = []
 for name, program in PROGRAMS.items():
-    both = [flips(np.array(program(*split(group, rng)))).T for group in (zeros, randoms)]
+    carried = [np.array(program(*np.asarray(split(group, rng)))) for group in (zeros, randoms)]
+    both = [np.transpose(flips(values)) for values in carried]
     rows.append([name, *t(*(group + rng.normal(0, 0.5, group.shape) for group in both))])
 names = ["the bus carries", "t at step 1", "at step 2", "at step 3"]
 lab.table("First-order tests on a toy bus", names, rows, simulated=True)
@@ -221,13 +226,18 @@ experiment = lab.experiment("gcm-masked", **options)
 listing = capture.listing(experiment)
 width = min(listing.cycles, 5000)  # A whole block on the XMEGA would overflow a scope's memory.
 traces = lab.record(experiment, "masked", 3000, samples=width)
-analysis.tvla(traces, window=(0, width))
+first_order = analysis.tvla(traces, window=(0, width))
+first_order
 
 # %% [markdown]
 # The simulator gives a pass, except for a false alarm in one run of 200. A real chip may not: it
-# can have places for shares to meet that our model lacks. If yours leaks, find the instruction with
-# `listing.during`.
-#
+# can have places for shares to meet that our model lacks. If yours leaks, zoom in on the peak here,
+# to find its instruction.
+
+# %%
+evaluate.view(traces, tvla=first_order)
+
+# %% [markdown]
 # A pass means something only if the same test can fail. Here is the same firmware with a broken
 # random generator, which gives the same masks every time.
 
@@ -237,7 +247,7 @@ analysis.tvla(broken, window=(0, width))
 
 # %% [markdown]
 # Now second order, with the masks on. Each block starts by adding a fresh mask to one share of H,
-# and then to the other. The listing says when.
+# and then to the other, which *refreshes* them. The listing says when.
 
 # %%
 start = next(step.start for step in listing if step.function == "add")
@@ -270,7 +280,7 @@ def pair_t(first, second):
 lab.check("pair_t", pair_t)
 
 # %%
-pairs = abs(pair_t(samples[group == 0], samples[group == 1]))
+pairs = np.abs(pair_t(samples[group == 0], samples[group == 1]))
 one, other = sorted(np.unravel_index(pairs.argmax(), pairs.shape))
 axes = lab.axes("Pairs with |t| over 4", "Clock cycle", "The other clock cycle")
 x, y = np.nonzero(pairs > 4)
@@ -292,7 +302,7 @@ for cycle in (start + one, start + other):
 # before the one named.
 #
 # The kit's test does the same for pairs up to a given distance apart, and raises its threshold to
-# allow for the number of pairs. From a terminal, it is `leaklab tvla --pairs`.
+# allow for the number of pairs.
 
 # %%
 analysis.tvla(traces, window=(start, stop), pairs=stop - start)
@@ -320,8 +330,8 @@ analysis.tvla(traces, window=(start, stop), pairs=stop - start)
 #
 # 4. The broken generator leaked at once. Would any test of the ciphertexts or tags notice it?
 #
-#    > No. The masks cancel, whatever they are, so every answer is right. The generator needs tests
-#    > of its own.
+#    > No. The masks cancel, whatever they are, so every answer is correct. The generator needs
+#    > tests of its own.
 #
 # 5. The strongest pairs lie in clusters, along a line beside the diagonal. What is the distance
 #    between the two lines, and why are there clusters?

@@ -1,8 +1,10 @@
 # %% [markdown]
 # # Lab 7: The compiler and the core
 #
-# C says what a function returns, but not how long it takes. So "constant time" is a property of
-# one binary on one core, and the same source can be safe in one build and leak in the next.
+# C says what a function returns, but not how long it takes. The *compiler* turns C into
+# instructions, and a *build* is what one compiler makes, with one set of options, for one core.
+# "Constant time" is a property of a build, so the same source can be safe in one build and leak in
+# the next.
 #
 # **Goals.** In about 90 minutes you will:
 #
@@ -11,8 +13,8 @@
 # - edit firmware, and see its trace change.
 #
 # **Prerequisites.** Labs 1 to 3, and a little C. **This lab needs a compiler:** `make` and
-# `arm-none-eabi-gcc`, which `leaklab doctor` looks for. One cell also uses clang, if you have it.
-# A board that is not an ARM needs its own compiler too.
+# `arm-none-eabi-gcc`, which `!leaklab doctor` in a cell looks for. One cell also uses another
+# compiler, clang, if you have it. A board that is not an ARM needs its own compiler too.
 
 # %% tags=["parameters"]
 TARGET = "simulator"  # or the board on your ChipWhisperer, such as "cwlite-arm" or "cwlite-xmega"
@@ -28,23 +30,20 @@ lab
 # %% [markdown]
 # ## One source, different verdicts
 #
-# ML-KEM, the post-quantum key exchange, computes with secret numbers modulo $Q = 3329$. We build a
-# few pieces of that arithmetic. Each cell that calls `write` saves a C file, so to change the C you
-# edit the cell and run it again.
+# ML-KEM is a standard way to agree on a key, designed to resist quantum computers. It computes with
+# secret numbers modulo $Q = 3329$. We build a few pieces of that arithmetic.
+#
+# Each cell that calls `lab.write` saves one file in `traces/lab7`. To change the C, edit the cell
+# and run it again, or edit the file. A version that a cell replaces is kept in
+# `traces/lab7/earlier`. Errors name lines by the cell's numbers, which View > Show Line Numbers
+# shows.
+#
+# Every file includes this header, so run its cell first.
 
 # %%
-folder = lab.folder / "toy"
-folder.mkdir(exist_ok=True)
-
-
-def write(name, text):
-    (folder / name).write_text(text.lstrip(), encoding="utf-8")
-    return folder / name
-
-
-write(
+toy_h = lab.write(
     "toy.h",
-    """
+    r"""
 #include <stdint.h>
 
 #define Q 3329u
@@ -61,9 +60,10 @@ static inline uint32_t hide(uint32_t x)
 """,
 )
 
-reduce_c = write(
-    "reduce.c",
-    """
+# %%
+leaky_reduce_c = lab.write(
+    "leaky_reduce.c",
+    r"""
 #include "toy.h"
 
 /* a mod Q, for a under 2Q. */
@@ -79,10 +79,13 @@ uint32_t reduce(uint32_t a)
 
 # %% [markdown]
 # `check` compiles a file, runs it on the simulator, and follows every secret bit. A `Subject` says
-# what to call, which arguments are secret, and on which core.
+# what to call, which arguments are secret, and on which core. `secret32` is a secret of 32 bits.
+# `opt` is the level of the *optimiser*, the part of the compiler that improves the code: `O0` is
+# off, `O2` is for speed and `Os` for size.
 
 # %%
-evaluate.check(evaluate.Subject(reduce_c, call="reduce(secret32)", core="cortex-m0", opt="O2"))
+one_build = evaluate.Subject(leaky_reduce_c, call="reduce(secret32)", core="cortex-m0", opt="O2")
+evaluate.check(one_build)
 
 # %% [markdown]
 # ### Exercise 1
@@ -117,14 +120,16 @@ def show(file, call, cc="gcc", cores=CORES):
     return lab.table(f"{file.name}, built by {cc}", ["core", *OPTS], rows, simulated=True)
 
 
-show(reduce_c, "reduce(secret32)")
+show(leaky_reduce_c, "reduce(secret32)")
 
 # %% [markdown]
-# The M3 and M4 can make up to four instructions conditional, in an *IT block*, where a skipped one
-# still takes its cycle. An optimiser may use that for a short `if`. The M0 has no IT blocks.
+# The Cortex-M3 and M4 are larger ARM cores. They can make up to four instructions conditional, in
+# an *IT block* (if-then), where a skipped one still takes its cycle. An optimiser may use that for
+# a short `if`. The M0 has no IT blocks.
 #
-# Real ciphers do the same. `gcm-ctp-c` writes GHASH's multiply with `if`. The Poly1305 has no `if`
-# at all, so read below what `check` says about it.
+# Real ciphers do the same. `gcm-ctp-c` writes GHASH's multiply with `if`. Poly1305 computes the
+# tags of the cipher ChaCha20-Poly1305. It has no `if` at all, so read below what `check` says about
+# it.
 
 # %%
 results = [
@@ -151,9 +156,9 @@ for finding in results[-1].failing()[:1]:
 # compares every answer with `reference.py`.
 
 # %%
-write(
-    "multiply.c",
-    """
+leaky_multiply_c = lab.write(
+    "leaky_multiply.c",
+    r"""
 #include "toy.h"
 
 uint32_t multiply(uint32_t key, uint32_t x)
@@ -169,10 +174,14 @@ uint32_t multiply(uint32_t key, uint32_t x)
 }
 """,
 )
-write("cipher.toml", 'key_bytes = 2\nblock_bytes = 4\nregions = ["all", "cipher"]\n')
-write(
+
+# %%
+cipher_toml = lab.write(
+    "cipher.toml", 'key_bytes = 2\nblock_bytes = 4\nregions = ["all", "cipher"]'
+)
+cipher_c = lab.write(
     "cipher.c",
-    """
+    r"""
 #include "bytes.h"
 #include "cipher.h"
 #include "region.h"
@@ -188,7 +197,7 @@ void cipher_seal(const struct message *message)
 }
 """,
 )
-write(
+reference_py = lab.write(
     "reference.py",
     """
 def seal(key, nonce, plaintext, aad):
@@ -198,8 +207,13 @@ def seal(key, nonce, plaintext, aad):
 )
 
 
-def two_keys(name):
-    """Builds the folder as it is now, and draws a trace under each of two keys."""
+def two_keys(name, *files):
+    """Builds the cipher with copies of these files, and draws a trace under each of two keys."""
+    folder = lab.folder / ".builds" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for file in (toy_h, cipher_toml, cipher_c, reference_py, *files):
+        shutil.copy(file, folder)
     keys = [0x00FF, 0xFFF0]
     experiment = lab.experiment(
         folder,
@@ -217,7 +231,7 @@ def two_keys(name):
     return axes.figure
 
 
-two_keys("before")
+two_keys("before", leaky_reduce_c, leaky_multiply_c)
 
 # %% [markdown]
 # Each trace has 16 iterations. Can you find where the key's bits change from 0 to 1, or back?
@@ -230,12 +244,12 @@ two_keys("before")
 # ### Exercise 2
 #
 # Rewrite `reduce` with no branch. What is the top bit of `a - Q`, when `a` is under `Q`? The check
-# builds your file with GCC in all nine ways. Each must give the right answers, and pass.
+# builds your file with GCC in all nine ways. Each must give the correct answers, and pass.
 
 # %%
-reduce_c = write(
+reduce_c = lab.write(
     "reduce.c",
-    """
+    r"""
 #include "toy.h"
 
 /* a mod Q, for a under 2Q. */
@@ -263,9 +277,9 @@ lab.check("reduce", reduce_c)
 # `reduce` under clang too, with and without `hide` around the mask.
 
 # %%
-textbook_c = write(
+textbook_c = lab.write(
     "textbook.c",
-    """
+    r"""
 #include "toy.h"
 
 uint32_t textbook(uint32_t a)
@@ -284,9 +298,9 @@ show(textbook_c, "textbook(secret32)", "clang", ["cortex-m0"]) if has_clang else
 # Now fix `multiply`, so that it does the same work whatever the key's bits are.
 
 # %%
-multiply_c = write(
+multiply_c = lab.write(
     "multiply.c",
-    """
+    r"""
 #include "toy.h"
 
 /* key * x mod Q, for a key of 16 bits and x under Q. */
@@ -312,7 +326,7 @@ uint32_t multiply(uint32_t key, uint32_t x)
 lab.check("multiply", multiply_c, reduce_c)
 
 # %%
-two_keys("after")
+two_keys("after", reduce_c, multiply_c)
 
 # %% [markdown]
 # ## No branch, and still a leak
@@ -321,9 +335,9 @@ two_keys("after")
 # This function has no `if`. Look at its verdicts, and then at the reason for one of them.
 
 # %%
-divide_c = write(
+divide_c = lab.write(
     "divide.c",
-    """
+    r"""
 #include "toy.h"
 
 uint32_t divide(uint32_t a)
@@ -343,9 +357,9 @@ evaluate.check(evaluate.Subject(divide_c, call="divide(secret32)", core="cortex-
 # Get the same answers with no division. The answer is 1 for `a` from 833 to 2496.
 
 # %%
-to_bit_c = write(
+to_bit_c = lab.write(
     "to_bit.c",
-    """
+    r"""
 #include "toy.h"
 
 /* For a under Q. */
@@ -366,14 +380,15 @@ lab.check("to_bit", to_bit_c)
 # %% [markdown]
 # ### Exercise 5
 #
-# A table look-up takes a fixed time on our boards. But a core may be in a chip with a data cache,
-# where the time of a load depends on its *address*. So for a core alone, `check` tests addresses
-# too. Make this S-box read the same addresses for every index.
+# A table look-up takes a fixed time on our boards. But a core may be in a chip with a *data cache*,
+# a fast copy of recently used memory, where the time of a load depends on its *address*, its
+# position in memory. So for a core alone, `check` tests addresses too. Make this S-box read the
+# same addresses for every index.
 
 # %%
-substitute_c = write(
+substitute_c = lab.write(
     "substitute.c",
-    """
+    r"""
 #include "toy.h"
 
 static const uint8_t TABLE[16] = {12, 5, 6, 11, 9, 0, 10, 13, 3, 14, 15, 8, 4, 7, 1, 2};
@@ -398,8 +413,9 @@ uint32_t substitute(uint32_t index)
 lab.check("substitute", substitute_c)
 
 # %% [markdown]
-# Last, ask about a channel that `check` leaves out unless you name it. It tests each register,
-# latch and bus of the simulator's power model alone, without noise.
+# Last, ask about power. Each way to leak is a *channel*, and `check` leaves this one out unless you
+# name it. It tests each register, latch and bus of the simulator's power model alone, without
+# noise.
 
 # %%
 evaluate.check(
@@ -417,10 +433,11 @@ evaluate.check(
 #    > move to an M0 brings the branch back, and no ordinary test would notice.
 #
 # 2. The M3 and the M4 run the same long multiply, yet `chacha20-poly1305-umull` leaks on only one.
-#    Could you have found that by reading the disassembly?
+#    Could you have found that by reading its instructions?
 #
-#    > Not from that alone. The M3's long multiply stops early for small operands, and the M4's
-#    > always takes one cycle. You need the core's timing as well as the instructions.
+#    > Not from that alone. The M3's long multiply, whose result has 64 bits, stops early for small
+#    > operands, and the M4's always takes one cycle. You need the core's timing as well as the
+#    > instructions.
 #
 # 3. Explain the verdicts of `divide`, row by row.
 #
@@ -444,5 +461,5 @@ evaluate.check(
 #
 # 7. How would you keep a product constant-time for ten years?
 #
-#    > Run `check` on the exact binary that ships, for its real core, on every commit. Keep one
-#    > known leak in the suite too, to show that the check can still find one.
+#    > Run `check` on the exact build that ships, for its real core, on every commit. Keep one known
+#    > leak in the suite too, to show that the check can still find one.

@@ -2,15 +2,17 @@
 # # Lab 8: Choosing an AEAD
 #
 # "Which cipher is fastest?" has no answer until you name the core, the message and the memory, and
-# say what must not leak. Today you are the engineer who must choose for four products.
+# say what must not leak. Today you are the engineer who must choose for four products. An *AEAD*
+# (authenticated encryption with associated data) encrypts a message and gives it a tag, as AES-GCM
+# does.
 #
 # **Goals.** In about 75 minutes you will:
 #
 # - count the cycles and memory of four AEADs on 8-, 16- and 32-bit cores;
 # - find the message length at which the winner changes;
-# - choose under limits on memory and leakage, and say what an AES engine gains.
+# - choose under limits on memory and leakage, and say what AES in hardware gains.
 #
-# **Prerequisites.** Labs 1, 4 and 5. An AEAD encrypts a message and authenticates it with a tag.
+# **Prerequisites.** Labs 1, 4 and 5.
 
 # %% tags=["parameters"]
 TARGET = "simulator"  # or the board on your ChipWhisperer, such as "cwlite-arm" or "cwlite-xmega"
@@ -26,9 +28,13 @@ lab
 # %% [markdown]
 # ## Cycles
 #
-# `benchmark` counts the cycles to *seal* a message, with key set-up and 16 bytes of associated
-# data. All three cores are simulated, whatever your target. A core is left out if you have neither
-# its compiler nor the kit's ready-built images.
+# `benchmark` counts the cycles to *seal* a message, that is, to encrypt it and compute its tag.
+# That includes preparing the key, and 16 bytes of associated data. We compare GCM with three other
+# AEADs: ChaCha20-Poly1305, Ascon and ACORN.
+#
+# The cores are the 8-bit AVR (the XMEGA's), the 16-bit MSP430 and the 32-bit Cortex-M3. All three
+# are simulated, whatever your target. A core is left out if you have neither its compiler nor the
+# kit's ready-built firmware.
 
 # %%
 AEADS = ["gcm-ctp", "chacha20-poly1305", "ascon-aead128", "acorn128"]
@@ -124,8 +130,14 @@ lab.table("Your model, in cycles and bytes", names, table, simulated=True)
 # %% [markdown]
 # ## Memory and leakage
 #
-# A chip with twice the memory costs more, so ROM and RAM matter too. So do `check`'s verdicts:
-# `timing` and `flow` matter on every chip, and `address` on one with a data cache.
+# A chip with twice the memory costs more, so two sizes matter too: *ROM* holds the code and its
+# tables, and *RAM* the variables.
+#
+# So do the verdicts of `check`, which follows each secret bit through the code. It gives one for
+# each *channel*, or way to leak. `timing` asks whether a secret decides the cycle count, and `flow`
+# whether it decides which instructions run. Both matter on every chip. `address` asks whether it
+# decides which memory is used. That matters on a chip with a *data cache*, where recently used
+# memory is faster.
 
 # %%
 candidates = {core: [] for core in rows}
@@ -145,7 +157,7 @@ lab.table("Bytes of memory, and verdicts", ["core", *keys], table, simulated=Tru
 # ### Exercise 3
 #
 # One candidate *beats* another if it is no worse in any cost, and better in at least one. Nobody
-# should choose a beaten one. Find the rest, which are called the Pareto front.
+# should choose a beaten one. Find the rest, which are called the *Pareto front*.
 
 
 # %%
@@ -231,9 +243,9 @@ lab.table(f"Power TVLA on {lab.board}, 200 traces", ["variant", "verdict", "larg
 # %% [markdown]
 # ## Hardware against software AES
 #
-# The CC2538 is a Cortex-M3 with an AES *engine* beside the core. `aes-hw` uses that where there is
-# one, and fast tables elsewhere. The engine's timing and leakage in the simulator are assumptions:
-# they were not measured on a chip.
+# The CC2538 is a Cortex-M3 with an AES *engine*, a circuit that does only AES, beside the core.
+# `aes-hw` uses that where there is one, and fast tables elsewhere. The engine's timing and leakage
+# in the simulator are assumptions: they were not measured on a chip.
 
 # %%
 WAYS = {
@@ -246,7 +258,7 @@ table = [[way, row["seal_cycles"], row["rom"], row["ram"]] for way, row in aes.i
 lab.table("One AES block on a Cortex-M3", ["way", "cycles", "ROM", "RAM"], table, simulated=True)
 
 # %% [markdown]
-# Would that engine make GCM the winner? A profile says where GCM's time goes.
+# Would that engine make GCM the winner? A *profile* says how many cycles each function takes.
 
 # %%
 gcm = evaluate.benchmark("gcm-ctp", "cw308-stm32f1", lengths=[1024], runs=1, profile=True).rows[0]
@@ -307,7 +319,7 @@ analysis.cpa(lab.record(engine, "engine", 10_000, scope=None), "aes-last-round")
 #
 # 3. On the AVR, your line for ChaCha20-Poly1305 misses its count at 16 bytes. Why?
 #
-#    > ChaCha20 makes 64 bytes of key stream at a time, so 16 bytes cost as much of it as 64. The
+#    > ChaCha20 makes 64 bytes of keystream at a time, so 16 bytes cost as much of it as 64. The
 #    > true cost rises in steps. Use a model to find where to look, and then count at your length.
 #
 # 4. Which products' choices changed when leaks mattered, and at what price?
@@ -325,8 +337,8 @@ analysis.cpa(lab.record(engine, "engine", 10_000, scope=None), "aes-last-round")
 # 6. Why does an AES engine do so little for GCM here?
 #
 #    > Two thirds of GCM's time is GHASH. Even if AES took no time, GCM takes over twice as long as
-#    > ChaCha20-Poly1305. An engine helps where it does the hash too, or in a mode that needs only
-#    > AES, such as CCM.
+#    > ChaCha20-Poly1305. An engine helps where it does the hash too, or in an AEAD that needs only
+#    > AES, such as AES-CCM.
 #
 # 7. CPA took tens of traces on software AES in lab 5, and takes thousands on the engine. Why?
 #    Is that a defence?

@@ -7,7 +7,8 @@
 # **Goals.** In about 75 minutes you will:
 #
 # - read an oscilloscope's files, and import them as a trace set;
-# - see an attack fail on them, then align them and remove the bad ones;
+# - see an attack fail on them, then *align* them (shift them to one timing) and remove the bad
+#   ones;
 # - recover the key in scared, an open-source library for side-channel analysis.
 #
 # **Prerequisites.** Labs 1 and 5.
@@ -20,8 +21,7 @@ import numpy as np
 import scared
 from numpy.lib.stride_tricks import sliding_window_view
 
-from leaklab import analysis, course, store
-from leaklab.analysis import plots
+from leaklab import analysis, course, evaluate, store
 
 lab = course.Lab(9, TARGET)
 lab
@@ -31,7 +31,8 @@ lab
 #
 # This cell acts as a colleague with a poor trigger. It records the first round of AES from your
 # target, starts each trace up to 100 samples late, and replaces one in ten with the noise from a
-# false trigger. It saves what an oscilloscope would, and no key. You need not read it.
+# *false trigger*, one that came when no encryption ran. It saves what an oscilloscope would, and no
+# key. You need not read it.
 
 # %%
 recorded = lab.record(lab.experiment("aes-sbox", region="cipher"), "recorded", 200)
@@ -116,8 +117,9 @@ def picture(rows, title):
 picture(samples, "As imported")
 
 # %% [markdown]
-# Take a piece of one good trace as a *pattern*, and look for it in the others. It must be far
-# enough from both ends to be in every trace. For your own traces, choose these three by eye.
+# Take a piece of one good trace, the *reference*, as a *pattern*, and look for it in the others. It
+# must be far enough from both ends to be in every trace. For your own traces, choose these three by
+# eye: zoom in the viewer until you find a shape that does not repeat. It opens at the pattern.
 
 # %%
 REFERENCE = int(np.argsort(samples.std(axis=1))[len(samples) // 2])  # one of ordinary size
@@ -125,7 +127,7 @@ MARGIN = 100  # no two traces are further apart than this
 LENGTH = 400
 
 pattern = samples[REFERENCE, MARGIN : MARGIN + LENGTH]
-plots.waveforms(traces, [REFERENCE], window=(MARGIN, MARGIN + LENGTH), title="The pattern")
+evaluate.view(traces, rows=[REFERENCE], zoom=(MARGIN, MARGIN + LENGTH))
 
 # %% [markdown]
 # ### Exercise 2
@@ -192,6 +194,7 @@ lab.check("tidy", tidy)
 LEAST = 0.4  # in the gap of your histogram
 
 aligned, plaintexts = tidy(samples, traces.columns["plaintext"][:], shifts, scores, LEAST)
+aligned, plaintexts = np.asarray(aligned), np.asarray(plaintexts, np.uint8)
 print(f"Kept {len(aligned)} of {len(samples)} traces.")
 picture(aligned, "Aligned")
 
@@ -294,7 +297,7 @@ analysis.cpa(tidied, "aes-first-round")
 #    > hundredfold, and the traces rise by about the square of that. It is worse still, since the
 #    > other instructions at that sample add noise. Aligning undoes all of it.
 #
-# 2. Why does the likeness curve have so many smaller peaks? Try a `LENGTH` of 20.
+# 2. Why does the correlation curve have so many smaller peaks? Try a `LENGTH` of 20.
 #
 #    > AES is made of loops, so a piece also matches one iteration to either side. A short pattern
 #    > inside a loop can hardly tell those apart, so traces may be aligned to the wrong byte. Even

@@ -7,10 +7,10 @@ import sys
 import nbformat
 import pytest
 from helpers import ROOT
-from nbclient import NotebookClient
+from kernels import Kernel
 
-from leaklab import LeaklabError
-from leaklab.course import Lab, NotYetError, notebooks, sources
+from leaklab import LeaklabError, store
+from leaklab.course import Lab, NotYetError, notebooks, outline, sources
 from leaklab.course.lab import checks_of
 
 LABS = sources.paths()
@@ -66,60 +66,111 @@ def code_cells(number, solved):
     return [cell for cell in cells if cell.cell_type == "code"]
 
 
-def is_check(cell):
-    return "lab.check(" in cell.source
+def is_check(code):
+    return "lab.check(" in code
 
 
-def unfilled_exercises(number):
-    """The student's cells from each exercise to its check, which must raise."""
-    chosen, inside = [], False
-    for blank, solved in zip(code_cells(number, False), code_cells(number, True), strict=True):
-        inside |= blank.source != solved.source
-        if inside or is_check(blank):
-            blank.id += "-unfilled"  # it runs in one notebook with the solved cell
-            chosen.append(blank)
-        if is_check(blank):
-            blank.metadata.tags, inside = ["raises-exception"], False
-    assert not inside, "the last exercise has no check"
-    return chosen
+def code_for(number, target, solved):
+    first, *rest = code_cells(number, solved)
+    assert first.metadata.tags == ["parameters"]
+    assert first.source.startswith('TARGET = "simulator"')
+    return [f"TARGET = {target!r}", *(cell.source for cell in rest)]
 
 
-def text_of(cells):
-    outputs = [output for cell in cells for output in cell.outputs]
-    shown = (
-        output.get("text") or output.get("data", {}).get("text/html", "") for output in outputs
-    )
-    return re.sub(r"<[^>]*>", " ", "\n".join(shown))
-
-
-def run_lab(number, target, folder):
-    """The unfilled exercises follow the solution in its kernel, so nothing is recorded twice."""
-    (folder / "traces").mkdir()
+def kernel_in(folder):
+    (folder / "traces").mkdir(exist_ok=True)
     (folder / "traces/seed.txt").write_text("tests")
-    solution, unfilled = code_cells(number, True), unfilled_exercises(number)
-    assert solution[0].metadata.tags == ["parameters"]
-    assert solution[0].source.startswith('TARGET = "simulator"')
-    solution[0].source = f"TARGET = {target!r}"
-    book = nbformat.v4.new_notebook(cells=solution + unfilled)
-    NotebookClient(book, resources={"metadata": {"path": folder}}).execute()
+    return Kernel(folder)
 
-    for cell in solution:
-        assert [output.text for output in cell.outputs if output.get("name") == "stderr"] == []
-    for cell in filter(is_check, solution):
-        assert "Right. " in text_of([cell]), cell.source
-    for cell in filter(is_check, unfilled):
-        assert [output.get("ename") for output in cell.outputs][-1:] == ["NotYetError"], cell.source
-    text = text_of(solution)
+
+def run_solution(kernel, number, target):
+    text = ""
+    for code in code_for(number, target, solved=True):
+        ran = kernel.run(code)
+        assert (ran.error, ran.warnings) == ("", ""), code
+        assert "Right. " in ran.text or not is_check(code), code
+        text += ran.text
     for pattern in PROMISED.get(number, []):
         found = re.search(pattern, text)
         assert found, f"{pattern} is not in {text}"
         text = text[found.end() :]
 
 
+def run_unfilled(kernel, cells):
+    """Each cell works, or says in a few words what to do first. No check passes."""
+    for code in cells:
+        ran = kernel.run(code)
+        assert ran.warnings == "", code
+        if ran.error or is_check(code):
+            assert ran.error.startswith("Not yet. ") and ran.is_short, f"{code}\n{ran.error}"
+
+
+def run_lab(number, target, folder):
+    """The student's cells follow the solution in its kernel, so little is recorded twice."""
+    blank, solved = (code_for(number, target, solved) for solved in (False, True))
+    exercises = frozenset().union(*(cell.exercises for cell in outline.cells(number)))
+    with kernel_in(folder) as kernel:
+        run_solution(kernel, number, target)
+        unfilled = [
+            ours
+            for ours, theirs, cell in zip(blank, solved, outline.cells(number), strict=True)
+            if ours != theirs or is_check(ours) or (cell.uses & exercises and "record" not in ours)
+        ]
+        run_unfilled(kernel, unfilled + [code for code in unfilled[::-1] if not is_check(code)])
+        kernel.must_run("%reset -f")  # what a restart does to the names
+        run_unfilled(kernel, blank[::-1])
+
+
 @pytest.mark.end_to_end
 @every_lab
-def test_the_solution_runs_and_every_check_fails_unfilled(number, tmp_path):
+def test_the_solution_runs_and_unfilled_cells_say_what_to_do(number, tmp_path):
     run_lab(number, "simulator", tmp_path)
+
+
+# Sends the kernel the stop button's signal, when a capture first has traces.
+STOP_SOON = """
+import signal, leaklab.course.recording as recording, leaklab.store.writer as writer
+def stop(progress, done, show=recording._Progress.__call__, rows=writer.MAX_CHUNK_ROWS):
+    if done:
+        recording._Progress.__call__, writer.MAX_CHUNK_ROWS = show, rows
+        signal.raise_signal(signal.SIGINT)
+recording._Progress.__call__, writer.MAX_CHUNK_ROWS = stop, 16
+del stop
+"""
+
+
+@pytest.mark.acceptance
+@every_lab
+def test_every_cell_unfilled_in_both_directions_and_interrupted(number, tmp_path):
+    blank = code_for(number, "simulator", solved=False)
+
+    def sets():
+        return {path.parent: len(store.load(path.parent)) for path in tmp_path.rglob("samples")}
+
+    with kernel_in(tmp_path) as kernel:
+        run_unfilled(kernel, blank)
+        first = sets()
+        run_unfilled(kernel, blank[::-1])
+        assert sets() == first
+
+        stopped = 0
+        for code in code_for(number, "simulator", solved=True):
+            if re.search(r"lab\.record\(|^two_keys|first_cycles\(", code):
+                before = sets()
+                kernel.must_run(STOP_SOON)
+                assert re.fullmatch(r"Interrupted\. .* are kept\. .*", kernel.run(code).error)
+                assert sets().items() >= before.items()
+                assert "of an interrupted capture" in kernel.must_run(code)
+                stopped += 1
+            else:
+                kernel.must_run(code)
+        assert stopped
+        assert sets().items() >= first.items()
+        assert [path for path in sets() if path.parent.name != f"lab{number}"] == []
+        assert list(tmp_path.rglob("*.partial")) == []
+
+    with kernel_in(tmp_path) as restarted:
+        run_unfilled(restarted, blank[::-1])
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,7 @@ def test_the_wheel_has_all_that_a_build_reads_and_the_default_images(wheel):
         for variant in variants_of(BOARD)
         for suffix in sources.OUTPUTS
     }
+    assert any(name.endswith("data/etc/ipython/startup/leaklab_startup.py") for name in names)
     assert "-abi3-" in wheel.name
     assert [name for name in names if name.endswith(".so")] == ["simulator/_engine.abi3.so"]
 

@@ -1,0 +1,113 @@
+"""Says what to do when a lab's cell needs an unfilled exercise, or a cell that has not run.
+
+`names` is always the notebook's global names. leaklab/jupyter.py calls these functions.
+"""
+
+import dis
+import functools
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from types import FunctionType
+from typing import Any, NoReturn
+
+from leaklab.course import outline, sources
+from leaklab.course.outline import Cell
+
+_RUN_ABOVE = "select this cell and choose Run > Run All Above Selected Cell"
+_DOES_NOTHING = ("RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST")
+
+
+def guard_unfilled(names: dict[str, Any]) -> None:
+    """Makes each empty exercise say so when it is called. Its None would fail somewhere later."""
+    for cell in outline.cells(names["lab"]._number):
+        for name in cell.exercises:
+            if _is_empty(function := names.get(name)):
+                names[name] = _guarded(
+                    function, f"{_fill_in(cell, name)} Then run this cell again."
+                )
+
+
+def about_missing(name: str, text: str, names: dict[str, Any]) -> str | None:
+    """`text` is the cell that needs `name`. Returns None unless an earlier lab cell makes it."""
+    if (number := getattr(names.get("lab"), "_number", None)) is None:
+        if not any(_maker(name, _above(text, one)) for one in _labs_with(text, names)):
+            return None
+        return (
+            f"This cell needs `{name}`, from an earlier cell that has not run since the kernel "
+            f"started. To continue, {_RUN_ABOVE}. That keeps your code."
+        )
+    above = _above(text, number)
+    if name in names or not (maker := _maker(name, above)):
+        return None
+    for cell, exercise in _exercises_behind(maker, above):
+        if hasattr(names.get(exercise), "_is_unfilled"):
+            return (
+                f"This cell needs `{name}`, which depends on an exercise. "
+                f"{_fill_in(cell, exercise)} Then run the cells from there to here."
+            )
+    start = textwrap.shorten(maker.text.splitlines()[0], 60, placeholder=" ...")
+    return (
+        f'This cell needs `{name}`, from the cell under "{maker.heading}" that starts `{start}`. '
+        f"It has not run to its end. Run it first, or {_RUN_ABOVE}."
+    )
+
+
+def about_unchecked(text: str, names: dict[str, Any]) -> str | None:
+    """Names an exercise that may have made this cell fail."""
+    lab = names["lab"]
+    if "lab.check(" in text or (index := outline.position(text, lab._number)) is None:
+        return None
+    cells = outline.cells(lab._number)
+    for cell, name in _exercises_behind(cells[index], cells[:index]):
+        if name in names and lab._passed.get(name) is not names[name]:
+            return f"This cell depends on `{name}`. Make {cell.heading} pass its check first."
+    return None
+
+
+def _fill_in(cell: Cell, name: str) -> str:
+    return f"{cell.heading} is not filled in. Write your code in `{name}`, and run its cell."
+
+
+def _is_empty(function: object) -> bool:
+    return isinstance(function, FunctionType) and all(
+        step.opname in _DOES_NOTHING and (step.opname == "RESUME" or step.argval in (None, ...))
+        for step in dis.get_instructions(function)
+    )
+
+
+def _guarded(function: Any, hint: str) -> Callable[..., NoReturn]:
+    from leaklab.course.checks.judging import NotYetError
+
+    @functools.wraps(function)
+    def unfilled(*_arguments: object, **_named: object) -> NoReturn:
+        raise NotYetError(hint)
+
+    vars(unfilled)["_is_unfilled"] = True
+    return unfilled
+
+
+def _labs_with(text: str, names: dict[str, Any]) -> Iterator[int]:
+    """Yields the labs that a new kernel's cell may be in. JupyterLab also names the notebook."""
+    for number, source in sources.paths().items():
+        is_named = source.stem in str(names.get("__session__"))
+        if is_named or outline.position(text, number) is not None:
+            yield number
+
+
+def _above(text: str, number: int) -> Sequence[Cell]:
+    """A cell that the student added may be anywhere, so every cell counts as above it."""
+    return outline.cells(number)[: outline.position(text, number)]
+
+
+def _maker(name: str, above: Sequence[Cell]) -> Cell | None:
+    return next((cell for cell in reversed(above) if name in cell.makes), None)
+
+
+def _exercises_behind(cell: Cell, above: Sequence[Cell]) -> list[tuple[Cell, str]]:
+    """Returns those that a cell's names come from, through any other cells, from first to last."""
+    needed, found = set(cell.uses), list[tuple[Cell, str]]()
+    for earlier in reversed(above[: above.index(cell)] if cell in above else above):
+        if made := needed & earlier.makes:
+            found += [(earlier, name) for name in made & earlier.exercises]
+            needed = (needed - made) | earlier.uses
+    return found[::-1]
