@@ -34,7 +34,9 @@ MAX_NUMBERED = 64
 _MAX_POINTS = 20_000
 _MAX_BARS = 60
 _PANEL_INCHES = 3
-_TITLE_LETTERS_AN_INCH = 9.5
+_TITLE_LETTERS_AN_INCH, _LEGEND_LETTERS_AN_INCH = 10, 13
+# An entry's sample line and its gaps are as wide as this many letters.
+_LEGEND_HANDLE = 7
 _SAMPLES = "samples"
 
 
@@ -86,19 +88,29 @@ def panels(count: int) -> list[Axes]:
     return [figure.add_subplot(count, 1, number + 1) for number in range(count)]
 
 
-def label(axes: Axes, title: str, simulated: bool, x: str, y: str) -> Figure:
-    """Titles a plot, saying where its data came from."""
-    figure = axes.figure if isinstance(axes.figure, Figure) else axes.figure.figure
+def inches_across(axes: Axes) -> float:
+    """About how wide the axes will be, once they are laid out."""
     place = axes.get_subplotspec()
     share = len(place.colspan) / place.get_gridspec().ncols if place else 1
-    letters = max(20, int(_TITLE_LETTERS_AN_INCH * (share * figure.get_figwidth() - 0.7)))
-    lines = printable(f"{title} ({source(simulated)})").splitlines()
-    title = "\n".join(textwrap.fill(line, letters, max_lines=3) for line in lines)
-    _as_typed(axes.set_title(title, loc="left", fontsize=13))
+    return float(share * axes.figure.bbox.width / axes.figure.dpi - 0.9)
+
+
+def label(axes: Axes, title: str, simulated: bool, x: str, y: str) -> Figure:
+    """Titles a plot, saying where its data came from."""
+    letters = max(20, int(_TITLE_LETTERS_AN_INCH * inches_across(axes)))
+    lines = [textwrap.fill(line, letters, max_lines=3) for line in printable(title).split("\n")]
+    *lines, last = "\n".join(lines).split("\n")
+    lines.append(textwrap.fill(f"{last} ({source(simulated)})", letters))
+    _as_typed(axes.set_title("\n".join(lines), loc="left", fontsize=13))
     _as_typed(axes.set_xlabel(x, fontsize=11))
     _as_typed(axes.set_ylabel(y, fontsize=11))
     axes.spines[["top", "right"]].set_visible(False)
-    return figure
+    return figure_of(axes)
+
+
+def figure_of(axes: Axes) -> Figure:
+    figure = axes.figure
+    return figure if isinstance(figure, Figure) else figure.figure
 
 
 def _as_typed(text: Text) -> None:
@@ -114,9 +126,15 @@ def _as_typed(text: Text) -> None:
 
 def legend(axes: Axes) -> None:
     """In a strip kept free at the top, so that it hides no data."""
-    bottom, top = axes.get_ylim()
-    axes.set_ylim(bottom, top + 0.16 * (top - bottom))
-    box = axes.legend(loc="upper right", ncols=6, frameon=False, borderaxespad=0, columnspacing=1.2)
+    widths = [len(name) + _LEGEND_HANDLE for name in axes.get_legend_handles_labels()[1]]
+    rows = 1 + int(sum(widths) / (_LEGEND_LETTERS_AN_INCH * max(1, inches_across(axes))))
+    scale = axes.yaxis.get_transform()
+    bottom, top = scale.transform(axes.get_ylim())
+    axes.set_ylim(*scale.inverted().transform([bottom, top + 0.16 * rows * (top - bottom)]))
+    columns = max(1, -(-len(widths) // rows))
+    box = axes.legend(
+        loc="upper right", ncols=columns, frameon=False, borderaxespad=0, columnspacing=1.2
+    )
     for text in box.get_texts():
         _as_typed(text)
 
@@ -152,8 +170,11 @@ def mark_as_samples(axes: Axes) -> None:
     axes.xaxis.set_gid(_SAMPLES)
 
 
-def shows_samples(axes: Axes) -> bool:
-    return axes.xaxis.get_gid() == _SAMPLES
+def of_samples(plot: Figure | Axes) -> Axes | None:
+    """Returns a figure's first panel that is marked so. Axes are taken as they are."""
+    if isinstance(plot, Axes):
+        return plot
+    return next((axes for axes in plot.axes if axes.xaxis.get_gid() == _SAMPLES), None)
 
 
 def line(

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 EXIT_UNEXPECTED = 1
 EXIT_INCONCLUSIVE = 3
+_MOVING_STEPS = "align", "elastic", "resample", "per_cycle", "clock_period"
 
 _R = TypeVar("_R", bound="Result")
 Attack = Annotated[str, typer.Option(metavar="A", help=f"One of {', '.join(CHOICES)}.")]
@@ -379,5 +380,7 @@ def _run(
     traces = store.load(source) if isinstance(source, Path) else source
     with output.progress(doing, len(traces)) as progress:
         result = analyse(traces, window=options.parse_span(window), progress=progress)
-    output.show(as_json, result, plot)
+    steps = getattr(analyse, "keywords", {})
+    is_as_recorded = window and not any(steps.get(name) for name in _MOVING_STEPS)
+    output.show(as_json, result, plot, traces if is_as_recorded else None)
     return result

@@ -44,6 +44,7 @@ def plot(
         first, last = options.parse_span(span, "--traces") or (None, None)
         indices = range(first or 0, len(traces) if last is None else last)
         figure = plots.waveforms(traces, indices, window=options.parse_span(window))
+        figure = output.with_instructions(figure, traces, indices[0])
     file = file or _beside(path, ".png")
     options.save_picture(figure, file)
     output.emit(as_json, {"simulated": traces.simulated, "plot": str(file)}, [f"Drew {file}."])

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from leaklab.display import Result
+    from leaklab.store import TraceSet
+    from leaklab.store.stream import Stream
 
 SCHEMA = 1
 _LOG_SECONDS = 60
@@ -37,11 +39,29 @@ def emit(as_json: bool, result: dict[str, Any], lines: Iterable[str]) -> None:
         print(printable("\n".join(lines)))
 
 
-def show(as_json: bool, result: "Result", plot: Path | None = None) -> None:
-    """Prints a result as it describes itself. `plot` is a file for its plot, if it has one."""
+def show(
+    as_json: bool,
+    result: "Result",
+    plot: Path | None = None,
+    samples_of: "TraceSet | Stream | None" = None,
+) -> None:
+    """Prints a result as it describes itself. `plot` is a file for its plot, if it has one.
+
+    `samples_of` is the set whose samples the plot shows, if they are still as they were recorded.
+    """
     if plot:
-        save_picture(cast("_Plotted", result).plot(), plot)
+        figure = cast("_Plotted", result).plot()
+        save_picture(figure if samples_of is None else with_instructions(figure, samples_of), plot)
     emit(as_json, result.to_json(), [] if as_json else [str(result.summary())])
+
+
+def with_instructions(figure: "Figure", traces: "TraceSet | Stream", index: int = 0) -> "Figure":
+    """Labels them if the window is narrow and the firmware is known. That is no error otherwise."""
+    from leaklab.evaluate.instruction_labels import label_instructions
+
+    with suppress(LeaklabError):
+        label_instructions(figure, traces, index)
+    return figure
 
 
 def warn(*notes: str) -> None:

@@ -23,7 +23,8 @@ def cpa_scores(result: CpaResult, *, title: str = "CPA", axes: Axes | None = Non
     axes = canvas.axes_or_new(axes)
     ordered, positions = np.sort(result.scores, axis=1), np.arange(len(result.scores))
     others = np.repeat(positions, ordered.shape[1] - 1), ordered[:, :-1].reshape(-1)
-    top, size = min(1, 1.25 * ordered.max()) or 1, min(11, 300 / len(positions))
+    top, inches = min(1, 1.25 * ordered.max()) or 1, canvas.inches_across(axes)
+    size = min(11, 38 * inches / len(positions))
     axes.plot(*others, "_", color=canvas.GREY, alpha=0.3, markersize=size, label="other guesses")
     if result.secret is not None:
         axes.plot(positions, ordered[:, -1], "o", color=canvas.RED, label="best guess (hex)")
@@ -33,7 +34,7 @@ def cpa_scores(result: CpaResult, *, title: str = "CPA", axes: Axes | None = Non
     else:
         why = textwrap.fill(f"No guess to score. {result.reason}", 40)
         axes.text(positions.mean(), top / 2, why, ha="center", va="center", parse_math=False)
-    axes.set_xticks(positions[:: 1 + len(positions) // 40])
+    axes.set_xticks(positions[:: 1 + int(len(positions) / (4 * inches))])
     axes.set_ylim(0, 1.02 * top)
     canvas.legend(axes)
     axes.set_yticks([tick for tick in axes.get_yticks() if tick <= 1.001 * top])
@@ -111,7 +112,7 @@ def cpa_growth(
         axes.set_yscale("log")
         axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.yaxis.set_minor_formatter(NullFormatter())
-        axes.set_ylim(max(ticks[-1], band[1][-1] / 3), 1.6)
+        axes.set_ylim(max(ticks[-1], band[1][-1] / 3), 1)
         canvas.legend(axes)
     title += ", at the samples that the attack chose" * curves.has_hindsight
     return canvas.label(axes, title, result.simulated, "Traces", "Peak correlation")

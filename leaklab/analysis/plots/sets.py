@@ -62,7 +62,7 @@ def timing_histogram(
     if len(seen) == 1:
         axes.set_xlim(seen[0] - 6, seen[0] + 6)
     axes.set_yscale("log")
-    axes.set_ylim(0.7, 8 * max(sum(tally.values()) for tally in tallies))
+    axes.set_ylim(0.7, 2 * max(sum(tally.values()) for tally in tallies))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     if groups is not None:
         canvas.legend(axes)
