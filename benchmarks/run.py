@@ -1,6 +1,6 @@
 """Measures each speed and memory goal beside its baseline, in one run. See docs/performance.md.
 
-Usage: run.py [capture] [threads] [cpa] [tvla] [screening] [memory] [check] [start].
+Usage: run.py [capture] [threads] [cpa] [tvla] [screening] [memory] [check] [start] [demo].
 Exits with 1 on a missed goal.
 """
 
@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import analysis_rates
+import demo_cost
 import numpy as np
 from measurement import Measurement, seconds
 from numpy.typing import NDArray
@@ -250,6 +251,7 @@ def main() -> int:
         "memory": memory,
         "check": check,
         "start": start_up,
+        "demo": demo_cost.on_each_board,
     }
     print(f"Simulated traces, on {len(CORES)} {platform.machine()} cores")
     missed = False

@@ -5,11 +5,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from releases import RELEASES, json_keys, recorded
 
-from leaklab import store
-from leaklab.evaluate.demo import experiment, report
+from leaklab import analysis, capture, store
+from leaklab.evaluate.demo import experiment, figures, report
 
 
 @pytest.mark.end_to_end
@@ -50,13 +51,15 @@ def test_the_headline_result_as_json(leaklab):
     assert len(store.load("traces/demo/gcm-nct-tvla")) == experiment.TVLA_TRACES
 
     page = Path(outcome.json["report"]).read_text()
-    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert len(sources) == 6
+    around, viewer = re.subn(r"(?s)<iframe.*?</iframe>", "", page)
+    assert viewer == 1 and "gcm-nct-tvla and gcm-ctp-tvla" in page
+    sources = re.findall(r'(?:src|srcset|href)="([^"]*)"', around)
+    assert len(sources) == 16
     assert all(
         base64.b64decode(s.removeprefix("data:image/png;base64,"))[:4] == b"\x89PNG"
         for s in sources
     )
-    assert page.count(results["gcm-nct"]["spa"]["secret"]) == 2
+    assert around.count(results["gcm-nct"]["spa"]["secret"]) == 2
     assert "Every result here is simulated" in page
 
     assert experiment.unused_folder() == Path("traces/demo-2")
@@ -82,3 +85,40 @@ def test_the_words_follow_the_results(leaklab, short_demo, monkeypatch):
     report.write(swapped)
     assert "<code>nothing</code>" in swapped.report.read_text()
     assert "gcm-nct leak (|t|" in " ".join(str(real.summary()).split())
+
+    (by_weight, _), (histogram, _) = figures.timing(real)
+    assert histogram.axes[0].get_title("left").startswith("gcm-nct")
+    assert np.corrcoef(by_weight.axes[0].lines[0].get_xydata().T)[0, 1] > 0.99
+    cycles = int(ctp.tvla_traces.columns["cycles"][0])
+    assert f"gcm-ctp: always {cycles:,}" in by_weight.axes[0].texts[0].get_text()
+
+    rare = replace(real, findings=real.findings | {"gcm-ctp": replace(ctp, tracked_flow="leak")})
+    assert "a rare key may differ" in rare.summary().rows[1][1]
+    assert rare.to_json()["results"][2]["flow"]["verdict"] == "leak"
+
+
+def test_long_traces_are_all_tested_though_few_are_stored(tmp_path, monkeypatch):
+    monkeypatch.setattr(experiment, "TVLA_TRACES", 300)
+    plan = capture.Experiment("gcm-ctp", region="mac", inputs="fixed-vs-random-key", seed=1)
+    (whole, _), (kept, tested) = (
+        experiment._Bench(tmp_path / str(keeps), False, None, None, keeps).for_tvla(plan)
+        for keeps in (True, False)
+    )
+    assert len(kept) < len(whole) == len(tested)
+    assert (kept.samples[:] == whole.samples[: len(kept)]).all()
+    assert analysis.tvla(tested).to_json() == analysis.tvla(whole).to_json()
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("board", ["cwlite-xmega", "cw308-msp430", "cwnano"])
+def test_the_boards_with_long_traces(board, leaklab):
+    results = leaklab(f"demo --board {board} --seed 1 -o demo --json").json["results"]
+    assert sum(file.stat().st_size for file in Path("demo").rglob("*")) < 200e6
+    for result in results:
+        leaky, masked = (result["variant"] == name for name in ("gcm-nct", "gcm-masked"))
+        assert result["timing"]["verdict"] == ("leak" if leaky else "pass")
+        assert result["flow"]["verdict"] == result["timing"]["verdict"]
+        assert result["power"]["verdict"] == ("pass" if masked else "leak")
+        assert sum(result["power"]["traces"]) == experiment.TVLA_TRACES
+        assert result["forgery_accepted"] if leaky else result["cpa"]["right"] is not masked
+        assert not masked or result["second_order"]["verdict"] == "leak"

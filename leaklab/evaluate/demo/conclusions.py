@@ -135,9 +135,12 @@ def _cpa_cell(found: Findings) -> Cell:
 def _timing_and_flow(found: Findings) -> str:
     name, cycles = found.variant.name, found.flow.cycles
     if found.flow.distinct_flows == 1 and found.flow.distinct_cycles == 1:
+        same = f"{name} ran the same instructions, in the same {cycles[0]:,} cycles, for every key"
+        if found.tracked_flow != "pass":
+            return f"{same} tried, but a rare key may differ: see `leaklab check {name}`."
         return (
-            f"{name} ran the same instructions, in the same {cycles[0]:,} cycles, for every key "
-            "tried, so timing it tells an attacker nothing about the key."
+            f"{same} tried, and no bit of the key reached a branch. So timing it tells an attacker "
+            "nothing about the key."
         )
     return (
         f"With only the key changing, {name} ran {found.flow.distinct_flows:,} different "

@@ -2,11 +2,14 @@
 
 import itertools
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from leaklab import analysis, capture, hardware
+from leaklab.analysis.correlation import cpa
+from leaklab.analysis.preprocessing.view import prepare
 from leaklab.analysis.statistics.pairs import MAX_PAIRS
 from leaklab.capture.inputs.streams import SEED_BITS
 from leaklab.capture.scopes.session import Scope
@@ -15,7 +18,10 @@ from leaklab.errors import LeaklabError
 from leaklab.evaluate.demo import single_trace
 from leaklab.evaluate.demo.results import DemoResult, Findings
 from leaklab.evaluate.forging import forge
+from leaklab.evaluate.gate.judging import check
+from leaklab.evaluate.gate.subject import Subject
 from leaklab.store import TraceSet
+from leaklab.store.stream import Stream
 from leaklab.store.writer import check_destination
 
 VARIANTS = ("gcm-nct", "gcm-ct", "gcm-ctp", "gcm-masked", "chacha20-poly1305")
@@ -23,12 +29,41 @@ AMPLITUDES = "the amplitudes of single traces"
 STEPS = (*VARIANTS, AMPLITUDES)
 TVLA_TRACES = 4000
 CPA_TRACES = 2000
-FLOW_KEYS = 10_000
+FLOW_KEYS = 1000
 SPEED_KEYS = 20
 _SETS = ("tvla", "spa", "cpa")
+# Where the simulator's five TVLA sets would take more than this, only the start of each is stored.
+_MOST_TVLA_BYTES, _KEPT_TRACES = 120e6, 100
 
-# Records a number of traces into one of a variant's _SETS.
-_Record = Callable[[capture.Experiment, str, int], TraceSet]
+
+@dataclass(frozen=True)
+class _Bench:
+    folder: Path
+    overwrite: bool
+    scope: Scope | None
+    # For the simulator. A stand-in has its own.
+    model: str | None
+    stores_all: bool
+
+    def record(self, experiment: capture.Experiment, purpose: str, traces: int) -> TraceSet:
+        """`run` has checked that what it replaces is this run's own, or may be replaced."""
+        path, is_attacked = self.folder / f"{experiment.variant}-{purpose}", purpose != "tvla"
+        return capture.record(
+            experiment,
+            path,
+            traces,
+            secrets=not is_attacked,
+            overwrite=self.overwrite or path.exists(),
+            scope=self.scope,
+            power=self.model,
+        )
+
+    def for_tvla(self, experiment: capture.Experiment) -> tuple[TraceSet, TraceSet | Stream]:
+        """Returns the traces that are stored, and all those to test."""
+        if self.stores_all:
+            return (traces := self.record(experiment, "tvla", TVLA_TRACES)), traces
+        kept = self.record(experiment, "tvla", _KEPT_TRACES)
+        return kept, capture.stream(experiment, TVLA_TRACES, power=self.model)
 
 
 def unused_folder() -> Path:
@@ -59,36 +94,34 @@ def run(
     if (report := folder / "report.html").exists() and not overwrite:
         raise LeaklabError(f"{report} exists. Choose another folder, or add --overwrite.")
 
-    def record(experiment: capture.Experiment, purpose: str, traces: int) -> TraceSet:
-        path, is_attacked = folder / f"{experiment.variant}-{purpose}", purpose != "tvla"
-        return capture.record(
-            experiment,
-            path,
-            traces,
-            secrets=not is_attacked,
-            overwrite=overwrite,
-            scope=scope,
-            power=None if scope else model,
-        )
-
+    if scope:
+        bench = _Bench(folder, overwrite, scope, None, stores_all=True)
+    else:
+        fits = _tvla_bytes(board) <= _MOST_TVLA_BYTES
+        bench = _Bench(folder, overwrite, None, model, stores_all=fits)
     findings = {}
     for name in VARIANTS:
         starting(name)
-        findings[name] = _examine(registry.variant(name), board, seed, record)
+        findings[name] = _examine(registry.variant(name), board, seed, bench)
     starting(AMPLITUDES)
     amplitudes = single_trace.measure(board.name, seed, keys=1, model=model)
     return DemoResult(board, scope_name, seed, report, findings, amplitudes, model)
 
 
+def _tvla_bytes(board: hardware.Board) -> int:
+    """The simulator stores two bytes for each cycle."""
+    blocks = (capture.Experiment(name, board=board.name, region="mac", seed=0) for name in VARIANTS)
+    return 2 * TVLA_TRACES * sum(int(capture.survey(one, 1).cycles[0]) for one in blocks)
+
+
 def _examine(
-    variant: registry.Variant, board: hardware.Board, seed: int, record: _Record
+    variant: registry.Variant, board: hardware.Board, seed: int, bench: _Bench
 ) -> Findings:
     experiment = partial(capture.Experiment, variant.name, board=board.name, seed=seed)
-    tvla_traces = record(
-        experiment(region="mac", inputs="fixed-vs-random-key"), "tvla", TVLA_TRACES
-    )
+    tvla_traces, tested = bench.for_tvla(experiment(region="mac", inputs="fixed-vs-random-key"))
+    tvla = analysis.tvla(tested)
     target, is_gcm = experiment(region="mac"), variant.algorithm == "aes-128-gcm"
-    spa_trace = record(target, "spa", 1)
+    spa_trace = bench.record(target, "spa", 1)
     spa = analysis.spa(spa_trace)
 
     forgery = forge(spa_trace, spa.secret) if spa.secret and is_gcm else None
@@ -96,30 +129,33 @@ def _examine(
     if forgery and not (spa.confident or forgery.accepted):
         forgery = None
 
-    cpa = by_amplitude = None
-    if forgery is None:
-        by_amplitude = analysis.spa(spa_trace, amplitude=True) if is_gcm else None
-        attacked, attack = (
-            (target, "ghash") if is_gcm else (experiment(region="cipher"), "chacha20")
-        )
-        cpa = analysis.cpa(record(attacked, "cpa", CPA_TRACES), attack)
+    attacked = by_amplitude = None
+    if forgery is None and is_gcm:
+        by_amplitude = analysis.spa(spa_trace, amplitude=True)
+        # A leak of first order seldom takes all the traces.
+        shares = (4, 2, 1) if tvla.power.verdict == "leak" else (1,)
+        attacked = _attack(bench, target, "ghash", [CPA_TRACES // share for share in shares])
+    elif forgery is None:
+        attacked = _attack(bench, experiment(region="cipher"), "chacha20", [CPA_TRACES])
 
     # Only the key changes, so only the key can cause a second sequence. Half are random.
     flow = capture.survey(experiment(inputs="fixed-vs-random-key"), 2 * FLOW_KEYS)
+    tracked = check(Subject(variant.name, board=board.name, channels=["flow"]))
     long = experiment(inputs="random-key", length=board.max_message_bytes)
     cycles_per_byte = _mean_cycles(long) / long.length
     one, two = (experiment(inputs="random-key", region="mac", mac_blocks=n) for n in (1, 2))
     return Findings(
         variant=variant,
         tvla_traces=tvla_traces,
-        tvla=analysis.tvla(tvla_traces),
-        second_order=_second_order(tvla_traces) if variant.mask_seed_bytes else None,
+        tvla=tvla,
+        second_order=_second_order(tested, tvla_traces.width) if variant.mask_seed_bytes else None,
         flow=flow,
+        tracked_flow=tracked.verdict,
         spa_trace=spa_trace,
         spa=spa,
         spa_by_amplitude=by_amplitude,
         forgery=forgery,
-        cpa=cpa,
+        cpa=attacked,
         secret=hash_key(target.key) if is_gcm else target.key,
         cycles_per_block=_mean_cycles(two) - _mean_cycles(one),
         cycles_per_byte=cycles_per_byte,
@@ -131,8 +167,23 @@ def _mean_cycles(experiment: capture.Experiment) -> float:
     return float(capture.survey(experiment, SPEED_KEYS).cycles.mean())
 
 
-def _second_order(traces: TraceSet) -> analysis.ChannelResult:
+def _attack(
+    bench: _Bench, experiment: capture.Experiment, attack: str, counts: Sequence[int]
+) -> analysis.CpaResult:
+    """Records more traces until it is confident.
+
+    `analysis.cpa` would look for the cause of a failure, by attacking several times more.
+    """
+    for count in counts:
+        traces = prepare(bench.record(experiment, "cpa", count))
+        method = cpa.choose_method(traces, attack)
+        if (result := cpa.run(method, traces, range(count), range(traces.width))).confident:
+            break
+    return result
+
+
+def _second_order(traces: TraceSet | Stream, width: int) -> analysis.ChannelResult:
     """The first half of a block refreshes both shares of H, and multiplies by each in turn."""
-    early = traces.width // 2
+    early = width // 2
     distance = max(1, min(early // 2, MAX_PAIRS // early))
     return analysis.tvla(traces, pairs=distance, window=(0, early)).power

@@ -21,11 +21,14 @@ class Findings:
     """Everything measured for one variant."""
 
     variant: registry.Variant
+    # All those that were tested, or the first of them.
     tvla_traces: TraceSet
     tvla: analysis.TvlaResult
     # Only of a masked variant.
     second_order: analysis.ChannelResult | None
     flow: capture.Survey
+    # Of `check`, which follows the key's bits and so finds a branch that few keys take.
+    tracked_flow: Verdict
     spa_trace: TraceSet
     spa: analysis.SpaResult
     # Of the same trace, if its shape did not reveal H.
@@ -46,7 +49,7 @@ class Findings:
 
     @property
     def flow_verdict(self) -> Verdict:
-        return "pass" if self.flow.distinct_flows == 1 else "leak"
+        return self.tracked_flow if self.flow.distinct_flows == 1 else "leak"
 
     @property
     def cpa_is_correct(self) -> bool:

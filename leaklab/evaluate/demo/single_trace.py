@@ -98,9 +98,9 @@ def correct_bits(secret: bytes | None, h: bytes) -> int:
     return BITS - (int.from_bytes(secret) ^ int.from_bytes(h)).bit_count()
 
 
-def plot(points: Sequence[Point]) -> canvas.Canvas:
+def plot(points: Sequence[Point], width: float = 11) -> canvas.Canvas:
     """Draws correct bits against noise: a colour for each variant, a style for each method."""
-    figure = canvas.Canvas()
+    figure = canvas.Canvas(width)
     axes = figure.add_subplot()
     variants = list(dict.fromkeys(point.variant for point in points))
     axes.axhline(_GUESSING, color=canvas.GREY, linestyle=":", linewidth=1, label="guessing")

@@ -213,7 +213,9 @@ def _for_each_set(tvla: object, sets: list[TraceSet]) -> list[bool | TvlaResult]
                 "That TVLA moved the samples, so its t does not line up with the set. Store the "
                 "steps' outcome with analysis.preprocess, and view that."
             )
-        is_larger = test.power.window.stop > traces.width or sum(test.power.traces) > len(traces)
+        # A stream may have been tested, of which the set holds the start.
+        has_more = test._is_stored and sum(test.power.traces) > len(traces)
+        is_larger = test.power.window.stop > traces.width or has_more
         if is_larger or test._set_name != describe(traces):
             raise LeaklabError(f"That TVLA result is not of {traces.path}.")
     return tests

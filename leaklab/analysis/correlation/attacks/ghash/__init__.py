@@ -49,8 +49,10 @@ _CUT_SHORT = Confidence(False, "The samples end before the multiplication does."
 
 def judge(leakage: Leakage, candidates: list[int]) -> tuple[int, Confidence]:
     """Returns the best candidate, or a rival that beats it."""
-    evidence = (peaks(leakage, partial(_byte_weights, candidates)).scores ** 2).sum(axis=0)
-    h = candidates[int(evidence.argmax())]
+    scores = peaks(leakage, partial(_byte_weights, candidates)).scores
+    h = candidates[best := int((scores**2).sum(axis=0).argmax())]
+    if fisher(scores[:, best], len(leakage)).max() <= noise_floor(leakage.width):
+        return h, NO_PRODUCT
     floor = _floor(leakage, h)
     for _ in range(_MAX_CORRECTIONS):
         correlation = correlate(leakage, partial(_byte_weights, [h]))[:, 0]
