@@ -128,7 +128,7 @@ void masked_aes_encrypt(struct masked_aes *aes, struct shared_block *out,
 
     for (unsigned round = 1; round < ROUNDS; round++) {
         masked_sub_bytes(sbox, state);
-        APART_WITHIN(48, mix_and_add(state, state, keys[round], remask));
+        APART_SPILLING(16, mix_and_add(state, state, keys[round], remask));
     }
     masked_sub_bytes(sbox, state);
     APART(last_round(out->shares[0], state, keys[ROUNDS]));

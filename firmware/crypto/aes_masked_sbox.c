@@ -144,12 +144,12 @@ STEP finish(struct masked_sbox *sbox, uint32_t state[4])
 
 void masked_sub_bytes(struct masked_sbox *sbox, uint32_t state[4])
 {
-    APART_WITHIN(96, begin(sbox, state));
-    APART_WITHIN(48, add_norm_term(sbox));
-    APART_WITHIN(48, finish_norm(sbox));
-    APART_WITHIN(24, begin_inner_norm(sbox));
-    APART_WITHIN(24, add_inner_term(sbox));
-    APART_WITHIN(48, finish_inner_norm(sbox));
-    APART_WITHIN(48, invert_norm(sbox));
-    APART_WITHIN(72, finish(sbox, state));
+    APART_SPILLING(60, begin(sbox, state));
+    APART_SPILLING(16, add_norm_term(sbox));
+    APART_SPILLING(16, finish_norm(sbox));
+    APART_SPILLING(8, begin_inner_norm(sbox));
+    APART_SPILLING(8, add_inner_term(sbox));
+    APART_SPILLING(16, finish_inner_norm(sbox));
+    APART_SPILLING(16, invert_norm(sbox));
+    APART_SPILLING(24, finish(sbox, state));
 }

@@ -1,6 +1,7 @@
 """gcm-masked-full holds at first order, and each of these tests finds a fault that is put in."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -33,8 +34,14 @@ def first_order(compared, traces):
     return result.power
 
 
-def test_a_block_costs_under_15000_cycles():
-    assert survey(experiment(), 4).cycles.max() < 15_000
+@pytest.mark.parametrize(
+    "board",
+    [BOARD.name, *(pytest.param(b, marks=acceptance) for b in ("cwhusky-sam4s", "cw308-stm32f4"))],
+)
+def test_a_block_costs_under_15000_cycles(board):
+    cycles = survey(experiment(board=board), 4).cycles.max()
+    print(f"{board}: {cycles:,} cycles for a block")
+    assert cycles < 15_000
 
 
 def test_no_first_order_leak():
@@ -141,7 +148,7 @@ def test_no_shares_meet(board, cc, opt):
     ("old", "new"),
     [
         ("    clear(&sbox->x.low);\n", ""),
-        ("APART_WITHIN(24, begin_inner_norm(sbox));", "begin_inner_norm(sbox);"),
+        ("APART_SPILLING(8, begin_inner_norm(sbox));", "begin_inner_norm(sbox);"),
     ],
     ids=["rounds overwrite each other", "two steps are not apart"],
 )
@@ -162,7 +169,20 @@ def test_no_step_reaches_deeper_into_the_stack_than_is_cleared(board, cc, tmp_pa
     for name, built in zip(names, objects, strict=True):
         used = dict(re.findall(r":(\w+)[.\w]*\t(\d+)", built.with_suffix(".su").read_text()))
         source = (ROOT / f"firmware/crypto/{name}.c").read_text()
-        steps = re.findall(r"APART(?:_WITHIN\((\d+), |\()(\w+)", source)
+        steps = re.findall(r"APART(?:_SPILLING\((\d+), |\()(\w+)", source)
         assert len(steps) > 8
         for stated, step in steps:
-            assert int(used[step]) <= (int(stated or 96) if board == BOARD.name else 128), step
+            if board != BOARD.name or not stated:
+                assert int(used[step]) <= (96 if board == BOARD.name else 128), step
+            elif spilled := int(used[step]) - saved_bytes(built, step):
+                assert (int(used[step]) - spilled, spilled <= int(stated)) == (36, True), step
+
+
+def saved_bytes(built, function):
+    """Of the registers that it pushes, which must all be its caller's."""
+    listing = subprocess.check_output(["arm-none-eabi-objdump", "-d", built], text=True)
+    code = re.search(rf"(?s)<{function}[.\w]*>:(.*?)(\n\n|$)", listing)[1]
+    pushes = re.findall(r"push\t\{(.*)\}|stmdb\tsp!, \{(.*)\}|\t(\w+), \[sp, #-4\]!", code)
+    registers = [name for push in pushes for name in "".join(push).split(", ")]
+    assert not {"r0", "r1", "r2", "r3", "ip"} & set(registers)
+    return 4 * len(registers)
