@@ -132,7 +132,12 @@ static enum status seal(struct message *message)
     region_begin(REGION_ALL);
     cipher_seal(message);
     region_end(REGION_ALL);
+#ifdef NIST_FORM
+    extern enum status seal_status;
+    return seal_status;
+#else
     return STATUS_OK;
+#endif
 }
 
 static enum status open(struct message *message)

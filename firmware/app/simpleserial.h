@@ -18,6 +18,8 @@ enum status {
     STATUS_FIELD_TOO_LONG = 0x11,
     STATUS_BAD_FIELD_SIZE = 0x12,
     STATUS_BAD_TAG = 0x13,
+    STATUS_SEAL_FAILED = 0x14,
+    STATUS_SEALED_LENGTH = 0x15,
 };
 
 struct request {

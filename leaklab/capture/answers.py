@@ -22,9 +22,9 @@ _KNOWN_ANSWERS = 32
 
 def choose(experiment: Experiment) -> Answers:
     cipher = experiment.cipher
-    known_answers.check(experiment, most=_KNOWN_ANSWERS)
-    if not can_verify(cipher):
-        target = simulated_target.boot(experiment)
+    target = None if can_verify(cipher) else simulated_target.boot(experiment)
+    known_answers.check(experiment, _KNOWN_ANSWERS, target)
+    if target:
         return partial(_from_firmware, cipher, partial(_on_simulator, target))
     if references.is_in_python(cipher):
         return partial(_from_python, cipher)
@@ -61,7 +61,11 @@ def _from_firmware(
     count, length = columns["plaintext"].shape
     blank_tags = np.zeros((count, cipher.tag_bytes), np.uint8)
     values = {**columns, "ciphertext": columns["plaintext"], "tag": blank_tags}
-    replies = simpleserial.decode_replies(serve(protocol.converse("seal", values).requests()))
+    replies = simpleserial.decode_replies(
+        raw := serve(protocol.converse("seal", values).requests())
+    )
+    if any(kind == "e" and any(data) for kind, data in replies):
+        raise LeaklabError(f"{cipher.name} could not seal a message: {protocol.explain(raw)}.")
     sealed = b"".join(data for kind, data in replies if kind == "r")
     width = length + cipher.tag_bytes
     if len(sealed) != count * width:

@@ -29,15 +29,17 @@ class KnownAnswer(NamedTuple):
     sealed: bytes
 
 
-def check(experiment: Experiment, most: int | None = None) -> int:
+def check(
+    experiment: Experiment, most: int | None = None, target: simulated_target.Target | None = None
+) -> int:
     """Seals and opens the answers on the simulator, and returns how many: 0 if there is no file.
 
-    With `most`, it takes that many from all over the file.
+    With `most`, it takes that many from all over the file. `target` saves a boot.
     """
     cipher = experiment.cipher
     if not cipher.folder or not (name := own.describe(cipher.folder).known_answers):
         return 0
-    target, path = simulated_target.boot(experiment), cipher.folder / name
+    target, path = target or simulated_target.boot(experiment), cipher.folder / name
     limit = target.board.max_message_bytes
     answers = [one for one in read(path) if max(len(one.plaintext), len(one.aad)) <= limit]
     if most and len(answers) > most:
@@ -91,20 +93,22 @@ def _problem(
         "mask_seed": (answer.sealed * cipher.mask_seed_bytes)[: cipher.mask_seed_bytes],
     }
 
-    def agrees(operation: str, **changed: bytes) -> bool:
+    def fault(operation: str, **changed: bytes) -> str | None:
         rows = {name: np.frombuffer(v, np.uint8)[None] for name, v in (fields | changed).items()}
         talk = protocol.converse(operation, rows)
-        return np.array_equal(target.machine.follow(talk.requests()).replies, talk.replies()[0])
+        replies = target.machine.follow(talk.requests()).replies
+        is_right = np.array_equal(replies, talk.replies()[0])
+        return None if is_right else protocol.explain(replies.tobytes())
 
-    if not agrees("seal"):
-        return "it gives another ciphertext or tag"
+    if found := fault("seal"):
+        return "it gives another ciphertext or tag" if found == protocol.WRONG_RESULT else found
     if not cipher.tag_bytes:
         return None
-    if not agrees("open"):
-        return "it seals correctly, but does not open the result"
+    if fault("open"):
+        return "it seals correctly, but does not open the result to the same text and length"
     for byte in spoiled:
         tag = bytearray(fields["tag"])
         tag[byte] ^= 1
-        if agrees("open", tag=bytes(tag)):
+        if not fault("open", tag=bytes(tag)):
             return f"it accepts a wrong tag, changed in byte {byte}"
     return None

@@ -22,6 +22,9 @@ _COMPILED = (".c", ".S", ".s")
 _INCLUDED = (".h", ".i", ".inc", ".inl", ".def", ".macros")
 _MAX_SOURCE_BYTES = 16 * 2**20
 _MAX_FOLDERS = 2000
+# The kit's C library has these only if the cipher has a mask seed.
+RANDOM_CALLS = frozenset({"rand", "srand", "randombytes"})
+_CALLS_WITH_STATE = re.compile(rf"\b({'|'.join(RANDOM_CALLS)}|malloc|calloc|realloc)\s*\(")
 
 
 class Description(Struct):
@@ -129,6 +132,11 @@ def source_files(folder: Path) -> list[Path]:
     if sum(path.stat().st_size for path in found) > _MAX_SOURCE_BYTES:
         raise LeaklabError(f"The sources in {folder} are over {_MAX_SOURCE_BYTES >> 20} MB.")
     return sorted(found)
+
+
+def calls_with_state(sources: bytes) -> set[str]:
+    """Returns the functions that they name whose state must start afresh for each message."""
+    return set(_CALLS_WITH_STATE.findall(sources.decode("latin-1")))
 
 
 def _check_name(folder: Path) -> str:

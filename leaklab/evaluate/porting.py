@@ -20,7 +20,6 @@ _SIZES = {"key_bytes": "KEY", "nonce_bytes": "NPUB", "tag_bytes": "A"}
 _KNOWN_ANSWERS = "LWC_AEAD_KAT_{}.txt"
 _MASK_SEED_BYTES = 16
 _MAIN = re.compile(rb"(?m)^\s*(int\s+|void\s+)?main\s*\([^;{]*\)\s*\{")
-_RANDOMNESS = re.compile(rb"\b(rand|randombytes)\s*\(")
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def port(source: Path, folder: Path, board: str, cflags: Sequence[str]) -> Porte
         "summary": f"{'/'.join(source.resolve().parts[-2:])}, in NIST's lightweight form",
         "interface": "nist",
         **sizes,
-        "mask_seed_bytes": _MASK_SEED_BYTES if _RANDOMNESS.search(text) else 0,
+        "mask_seed_bytes": _MASK_SEED_BYTES if own.calls_with_state(text) & own.RANDOM_CALLS else 0,
         "regions": regions,
         "defines": defines,
         "flags": flags,

@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from leaklab import data_files, hardware
-from leaklab.ciphers import registry
+from leaklab.ciphers import own, registry
 from leaklab.errors import LeaklabError, check_choice
 from leaklab.firmware import make_text, own_build, sources
 
@@ -33,7 +33,7 @@ class BuildError(LeaklabError):
     def __init__(self, output: str) -> None:
         self.output = make_text.causes(output)
         advice = ""
-        if {"rand", "srand", "randombytes"} & set(make_text.undefined(output)):
+        if own.RANDOM_CALLS & set(make_text.undefined(output)):
             advice = " For the kit's random bytes, put mask_seed_bytes = 16 in cipher.toml."
         super().__init__(f"The firmware did not build: {self.output}{advice}")
 

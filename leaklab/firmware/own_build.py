@@ -13,7 +13,6 @@ from leaklab.firmware.make_text import as_arguments
 
 _ROOT = "firmware/own"
 _RANDOM_DECLARATION = re.compile(rb"\b(?:void|int)\s+randombytes\s*\([^,()]*,([^,()]*)\)")
-_CALLS_WITH_STATE = re.compile(rb"\b(s?rand|randombytes|malloc|calloc|realloc)\s*\(")
 
 
 def add(cipher: Variant, folder: Path, files: dict[str, bytes]) -> tuple[list[str], str]:
@@ -32,9 +31,11 @@ def add(cipher: Variant, folder: Path, files: dict[str, bytes]) -> tuple[list[st
     given = [*(f"-D{macro}" for macro in described.defines), *described.flags]
     flags = [*(f"-Iown/{place}" for place in places), *given]
     sources = [f"cipher/{file.name}" for file in own.compiled_files(folder)] + ["runtime.c"]
+    defines = ["OWN_CIPHER", f"RANDOM_LENGTH={_random_length(text)}"]
     if described.interface == "nist":
+        defines.append("NIST_FORM")
         sources += ["entry.c", "nist.c"]
-    elif _CALLS_WITH_STATE.search(text):
+    elif own.calls_with_state(text):
         sources.append("entry.c")
         flags += [f"-Dcipher_{name}=variant_{name}" for name in ("seal", "open")]
     files[f"{_ROOT}/flags.args"] = as_arguments(flags)
@@ -51,7 +52,7 @@ block_bytes = {cipher.block_bytes}
 algorithm = "{own.ALGORITHM}"
 sources = []
 mask_seed_bytes = {cipher.mask_seed_bytes}
-defines = ["OWN_CIPHER", "RANDOM_LENGTH={_random_length(text)}"]
+defines = {json.dumps(defines)}
 """.encode()
     return [f"OWN_SOURCES={' '.join(sources)}"], shlex.join(given)
 

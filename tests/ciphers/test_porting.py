@@ -127,12 +127,36 @@ def test_random_bytes_with_another_type_of_length(leaklab, theirs):
         ("parts/step.inc", "3", "5", "Count = 2 of"),
         ("encrypt.c", "return memcmp(right, c + *length, 2)", "return 0", "accepts a wrong tag"),
         ("encrypt.c", "memcmp(right, c + *length, 2)", "right[1] != c[clen - 1]", "in byte 0"),
+        ("encrypt.c", "    return 0;", "    return -1;", "did not return 0"),
+        pytest.param(
+            "encrypt.c",
+            "= length + CRYPTO_ABYTES",
+            "= length",
+            "gave a length",
+            marks=pytest.mark.acceptance,
+        ),
+        pytest.param(
+            "encrypt.c",
+            "c + *length, 2",
+            "c + (*length)++, 2",
+            "not open",
+            marks=pytest.mark.acceptance,
+        ),
     ],
 )
 def test_wrong_code_fails_its_known_answers(file, old, new, complaint, leaklab, theirs):
     edit(theirs / file, old, new)
     for outcome in (leaklab("new toy --from", theirs), leaklab("capture toy -n 1 -o set")):
         assert (outcome.status, complaint in outcome.err) == (2, True), outcome.err
+
+
+@pytest.mark.acceptance
+def test_a_failed_encryption_stops_a_capture_that_has_no_known_answers(leaklab, theirs):
+    (theirs.parent / "LWC_AEAD_KAT_32_24.txt").unlink()
+    edit(theirs / "encrypt.c", "    return 0;", "    return -1;")
+    leaklab("new toy --from", theirs)
+    outcome = leaklab("capture toy -n 1 -o set")
+    assert (outcome.status, "did not return 0" in outcome.err) == (2, True), outcome.err
 
 
 def test_a_folder_of_implementations_is_refused_with_one_of_them(leaklab, theirs):

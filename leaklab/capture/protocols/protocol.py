@@ -24,6 +24,8 @@ STATUSES = {
     0x11: "field too long",
     0x12: "a field has the wrong size",
     0x13: "the tag is wrong",
+    0x14: "crypto_aead_encrypt did not return 0",
+    0x15: "crypto_aead_encrypt gave a length other than that of the text and the tag",
 }
 WRONG_RESULT = "its result differs from the reference cipher's"
 _LOAD_BYTES = simpleserial.MAX_PAYLOAD - 2
