@@ -85,6 +85,7 @@ def test_it_finds_the_secret_but_not_in_shuffled_samples(attack, variant, board,
     result = cpa(imported(tmp_path / "shuffled", shuffled, **columns), attack)
     assert not result.confident
     assert result.secret != secret
+    assert result.remaining_bits > 8 * len(secret) - 16
 
 
 @pytest.mark.parametrize("attack", INPUT)
@@ -152,6 +153,44 @@ def test_a_partial_sum_is_not_taken_for_h(tmp_path):
     h, leakage = int.from_bytes(secret), Leakage(traces, range(500), range(traces.width), ["aad"])
     found, verdict = judge(leakage, [h & h - 1])
     assert (found, verdict.confident) == (h, True)
+
+
+@pytest.mark.acceptance
+def test_half_of_a_bitwise_loop_leaves_half_of_the_work(tmp_path):
+    _, secret, traces = challenge(tmp_path, "ghash", "gcm-ct", ARM, 400, length=0)
+    result = cpa(traces, "ghash", window=(0, traces.width // 2))
+    assert (result.confident, result.secret[:7]) == (False, secret[:7])
+    assert 60 < result.remaining_bits < 75
+
+
+def test_an_h_that_is_right_but_not_confident_leaves_little_work(tmp_path):
+    _, secret, traces = challenge(tmp_path, "ghash", "gcm-mul", ARM, 200, length=0)
+    result = cpa(traces, "ghash")
+    assert (result.confident, result.secret, result.remaining_bits) == (False, secret, 2)
+
+
+@pytest.mark.acceptance
+def test_chachas_work_left_is_that_of_the_words_that_do_not_show(tmp_path):
+    key, _, traces = challenge(tmp_path, "chacha20", "chacha20", ARM, 1000)
+    nonce = traces.columns["nonce"][:]
+    nonce[:, 8:] = nonce[::-1, 8:]
+    result = cpa(imported(tmp_path / "spoiled", traces.samples[:, :200], nonce=nonce), "chacha20")
+    assert (result.confident, result.secret[4:12], result.secret[20:28]) == (
+        False,
+        key[4:12],
+        key[20:28],
+    )
+    assert (result.remaining_bits, "words 1, 2, 5, 6 show" in result.reason) == (136, True)
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize(("attack", "variant"), [("ghash", "gcm-ct"), ("chacha20", "chacha20")])
+def test_repeated_inputs_do_not_lower_the_work_left(attack, variant, tmp_path):
+    *_, traces = challenge(tmp_path, attack, variant, ARM, 20)
+    samples = np.tile(traces.samples[:], (40, 1))
+    inputs = {INPUT[attack]: np.tile(traces.columns[INPUT[attack]][:], (40, 1))}
+    result = cpa(imported(tmp_path / "repeated", samples, **inputs), attack)
+    assert (result.confident, result.remaining_bits) == (False, 8 * len(result.scores))
 
 
 def test_repeated_data_does_not_vouch_for_a_wrong_h(tmp_path):

@@ -91,14 +91,23 @@ def test_a_word_that_does_not_leak_is_searched_for(rng, tmp_path):
     assert pickle.loads(pickle.dumps(result)).to_json() == result.to_json()
 
 
-def test_counter_mode(rng, tmp_path):
+@pytest.mark.parametrize("bits", [128, 192, 256])
+def test_counter_mode(bits, rng, tmp_path):
+    key, rounds = KEY[: bits // 8], 2 if bits == 128 else 4
     blocks = np.hstack([random_bytes(rng, 330, 12), np.tile(np.uint8([0, 0, 0, 2]), (330, 1))])
-    known, attacked = two_sets(rng, KEY[:16], plaintext=blocks, rounds=2)
+    known, attacked = two_sets(rng, key, plaintext=blocks, rounds=rounds)
     known = stored(tmp_path / "known", known["samples"], nonce=blocks[:300, :12], key=known["key"])
-    attacked = stored(tmp_path / "set", attacked["samples"], nonce=blocks[300:, :12])
-    result = cpa(attacked, "aes-ctr", profile=profile(known, "aes-ctr"))
-    assert (result.secret, result.confident, result.checked) == (KEY[:16], True, False)
-    assert result.ranks(KEY[:16]) == [0] * 16
+    options = {"profile": profile(known, "aes-ctr", key_bits=bits), "key_bits": bits}
+    traces = stored(tmp_path / "set", attacked["samples"], nonce=blocks[300:, :12])
+    result = cpa(traces, "aes-ctr", **options)
+    assert (result.secret, result.confident, result.checked) == (key, True, False)
+    assert result.ranks(key) == [0] * len(key)
+    if bits == 192:  # the same rounds, under another schedule
+        samples, _ = aes_set(rng, KEY, blocks[300:], rounds=4)
+        result = cpa(
+            stored(tmp_path / "set", samples, nonce=blocks[300:, :12]), "aes-ctr", **options
+        )
+        assert (result.confident, "key's length" in result.reason) == (False, True)
 
 
 def test_the_commands_and_the_file(rng, tmp_path, leaklab):
@@ -140,14 +149,23 @@ def test_a_function_of_your_own(as_floats, rng, tmp_path):
     assert (result.secret, result.confident) == (KEY[:2], True)
 
 
-@pytest.mark.parametrize(
-    ("attack", "options", "named"),
-    [("chacha20", {}, "chacha20. Use CPA"), ("aes-ctr", {"key_bits": 256}, "with a 256-bit key")],
-)
-def test_attacks_without_templates_say_so(attack, options, named, rng, tmp_path):
-    columns = {"nonce": random_bytes(rng, 30, 12), "key": random_bytes(rng, 30, 32)}
-    with pytest.raises(LeaklabError, match=named):
-        profile(stored(tmp_path / "set", rng.normal(size=(30, 9)), **columns), attack, **options)
+def test_chacha20(tmp_path):
+    def record(inputs, count, seed):
+        experiment = capture.Experiment("chacha20", region="cipher", inputs=inputs, seed=seed)
+        return capture.record(experiment, tmp_path / inputs, count, samples=450)
+
+    profile(record("random-key", 2000, 0), "chacha20").save(file := tmp_path / "profile.json")
+    traces = record("random", 400, 1)
+    key, nonce = bytes(traces.columns["key"][0]), traces.columns["nonce"][:]
+    inverted = stored(tmp_path / "set", -traces.scaled(slice(None)), nonce=nonce)
+    result = cpa(inverted, "chacha20", profile=file)
+    assert (result.secret, result.confident, result.checked) == (key, True, False)
+    assert "counter at 0" in result.leakage_model
+    result = cpa(inverted, "chacha20", profile=file, window=(0, 20))
+    assert (result.secret, result.remaining_bits, result.ranks(key)[0]) == (None, 256, 255)
+    others = stored(tmp_path / "others", traces.samples[:], nonce=nonce[::-1])
+    result = cpa(others, "chacha20", profile=file)
+    assert (result.confident, result.remaining_bits) == (False, 256)
 
 
 def test_a_key_of_zeros_that_ciphertexts_confirm_is_kept(device, rng, tmp_path):
@@ -248,43 +266,86 @@ def test_never_confident_of_a_wrong_key(tmp_path):
     assert seen[True] > seen.total() / 10
 
 
+LONG_COUNTER_MODE = """
+#include "aes_constants.h"
+#include "cipher.h"
+#include "region.h"
+#define BYTE(s) s,
+static const uint8_t sbox[256] = {AES_SBOX(BYTE)};
+
+/* AES-256 on GCM's first counter block. The region has four rounds. */
+void cipher_seal(const struct message *message)
+{
+    uint8_t keys[240], column[4];
+    volatile uint8_t state[16], boxed[16];
+    for (unsigned i = 0; i < 32; i++) {
+        keys[i] = message->key[i];
+        state[i % 16] = i % 16 < 12 ? message->nonce[i % 16] : 2 * (i % 16 == 15);
+    }
+    for (unsigned i = 32; i < 240; i++) {
+        uint8_t last = i % 32 < 4 ? keys[i - i % 4 - 4 + (i + 1) % 4] : keys[i - 4];
+        keys[i] = keys[i - 32] ^ (i % 16 < 4 ? sbox[last] : last) ^ !(i % 32) << (i / 32 - 1);
+    }
+    region_begin(REGION_CIPHER);
+    for (unsigned round = 0; round < 14; round++) {
+        for (unsigned i = 0; i < 16; i++) {
+            boxed[i] = sbox[state[i] ^ keys[16 * round + i]];
+        }
+        if (round == 3) {
+            region_end(REGION_CIPHER);
+        }
+        for (unsigned i = 0; i < 16; i += 4) {
+            for (unsigned row = 0; row < 4; row++) {
+                column[row] = boxed[(i + 5 * row) % 16];
+            }
+            uint8_t all = column[0] ^ column[1] ^ column[2] ^ column[3];
+            for (unsigned row = 0; row < 4; row++) {
+                uint8_t pair = column[row] ^ column[(row + 1) % 4];
+                state[i + row] = column[row] ^ (round < 13 ? all ^ AES_DOUBLE(pair) : 0);
+            }
+        }
+    }
+    for (unsigned i = 0; i < 16; i++) {
+        message->text[i] ^= state[i] ^ keys[224 + i];
+    }
+}
+"""
+
+
 @pytest.mark.acceptance
 @pytest.mark.parametrize(
-    ("variant", "region", "attack", "known", "attacked"),
+    ("variant", "where", "attack", "known", "attacked"),
     [
-        ("aes-sbox", None, FIRST, 2000, 15),
-        ("aes-sbox", None, "aes-last-round", 2000, 15),
-        ("gcm-masked", "cipher", "aes-ctr", 2000, 50),
+        ("aes-sbox", {}, FIRST, 2000, 15),
+        ("aes-sbox", {}, "aes-last-round", 2000, 15),
+        ("gcm-masked", {"region": "cipher"}, "aes-ctr", 2000, 50),
+        ("aes-256-ctr", {"region": "cipher"}, "aes-ctr", 2000, 50),
+        ("chacha20-poly1305", {"region": "cipher"}, "chacha20", 4000, 500),
+        ("gcm-mul", {"region": "mac", "length": 0}, "ghash", 10_000, 2000),
     ],
 )
-def test_twenty_simulated_keys(variant, region, attack, known, attacked, tmp_path):
-    def record(inputs, count, seed):
-        where = {"region": region} if region else {}
-        experiment = capture.Experiment(variant, inputs=inputs, seed=seed, **where)
-        return capture.record(experiment, tmp_path / inputs, count, overwrite=True)
+def test_twenty_simulated_keys(variant, where, attack, known, attacked, tmp_path):
+    name, bits = variant, None
+    if variant == "aes-256-ctr":
+        (variant := tmp_path / name).mkdir()
+        (variant / "cipher.c").write_text(LONG_COUNTER_MODE)
+        sizes, bits = "key_bytes = 32\nnonce_bytes = 12", 256
+        (variant / "cipher.toml").write_text(f'regions = ["all", "cipher"]\n{sizes}')
 
-    learned, unchecked = profile(record("random-key", known, 0), attack), 0
+    def record(inputs, count, seed):
+        experiment = capture.Experiment(str(variant), inputs=inputs, seed=seed, **where)
+        samples = 400 if attack == "chacha20" else None
+        return capture.record(experiment, tmp_path / inputs, count, samples=samples, overwrite=True)
+
+    learned, unsearched = profile(record("random-key", known, 0), attack, key_bits=bits), 0
     for seed in range(1, 21):
         traces = record("random", attacked, seed)
         key = bytes(traces.columns["key"][0])
-        result = cpa(traces, attack, profile=learned)
-        assert (result.secret, result.confident) == (key, True)
-        unchecked += not any(result.ranks(key))
-    print(f"{attack}: 20 of 20 keys from {attacked} traces, {unchecked} of them with no search")
-
-
-@pytest.mark.acceptance
-def test_twenty_simulated_hash_keys(tmp_path):
-    def record(inputs, count, seed):
-        experiment = capture.Experiment("gcm-mul", region="mac", inputs=inputs, length=0, seed=seed)
-        return capture.record(experiment, tmp_path / inputs, count, overwrite=True)
-
-    learned = profile(record("random-key", 10_000, 0), "ghash")
-    for seed in range(1, 21):
-        traces = record("random", 2000, seed)
-        result = cpa(traces, "ghash", profile=learned)
-        h = hash_key(bytes(traces.columns["key"][0]))
-        assert (result.secret, result.confident, result.checked) == (h, True, False)
+        result = cpa(traces, attack, key_bits=bits, profile=learned)
+        secret = hash_key(key) if attack == "ghash" else key
+        assert (result.secret, result.confident) == (secret, True), (seed, result.reason)
+        unsearched += not result.keys_tried
+    print(f"Templates, {attack} on {name}: 20 keys at {attacked}, {unsearched} with no key search")
 
 
 def test_a_selection_function_of_scareds(rng, tmp_path):

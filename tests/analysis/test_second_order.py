@@ -61,6 +61,10 @@ def test_two_shares_fall_at_second_order_only(rng, tmp_path, leaklab):
         result = leaklab(attack, "--order 2", more).json
         assert (result["secret"], result["confident"]) == (KEY[:2].hex(), True)
         assert ((np.array(result["peak_pairs"]) - MARGIN) // PULSE).tolist() == [[0, 2], [1, 3]]
+    reason = leaklab(attack, "--order 2 --shares 16:20,24:28").json["reason"]
+    assert f"confident of {KEY[:2].hex()}. Leave out --shares" in reason
+    reason = leaklab(attack, "--order 2 --shares 16:20,24:28 --exclude 50:2000").json["reason"]
+    assert "--shares may miss its share" in reason
     for more, words in [
         ("--shares 1:2,3:4", "needs --order 2"),
         ("--order 3", "from 1 to 2"),

@@ -1,9 +1,10 @@
 """Why an attack failed. Each likely cause is tried before more traces are advised."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from leaklab.analysis.correlation.confidence import MIN_TRACES
 from leaklab.analysis.correlation.method import Method, Recovery, Trial
@@ -37,10 +38,24 @@ _DONE_BY = {
 }
 
 
+class OtherTrial(NamedTuple):
+    """A cause that lies in the attack's options."""
+
+    # From a count of traces. It may yield nothing.
+    trials: Callable[[int], Iterator[Trial]]
+    # If no trial helps.
+    advice: str
+
+
 def advise(
-    method: Method, found: Recovery, leakage: Leakage, reopen: Reopen, traces: Prepared
+    method: Method,
+    found: Recovery,
+    leakage: Leakage,
+    reopen: Reopen,
+    traces: Prepared,
+    other: OtherTrial | None = None,
 ) -> str:
-    """Returns the next step for a result that is not confident."""
+    """Returns the next step for a result that is not confident. `other` is tried first."""
     window = range(leakage.positions[0], leakage.positions[-1] + 1)
     defects = {defect.kind for defect in traces.defects(window) if defect.hides}
     remedy = found.confidence.remedy
@@ -50,7 +65,8 @@ def advise(
     count = min(len(leakage), method.starts_with or _TRIED_TRACES)
     part = leakage if count == len(leakage) else reopen(traces, count)
     advice = ""
-    for trial in _trials(method, part, reopen, traces, defects):
+    first = other.trials(count) if other else ()
+    for trial in itertools.chain(first, _trials(method, part, reopen, traces, defects)):
         trial = replace(trial, found=searched(trial.found, QUICK_BITS))
         confident = trial.found.confidence.confident
         if (outcome := _gain(trial.found, found)) and (confident or not advice):
@@ -59,7 +75,7 @@ def advise(
             break
     if defects and not (advice or remedy):
         return "The notes name defects that can hide a leak. Fix those before recording more."
-    return advice.strip() or remedy or "More traces may help."
+    return advice.strip() or remedy or (other.advice if other else "More traces may help.")
 
 
 def _trials(

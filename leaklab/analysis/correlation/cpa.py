@@ -1,6 +1,6 @@
 """Correlation power analysis: chooses the attack, checks the set, and runs one on the other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
@@ -16,7 +16,7 @@ from leaklab.analysis.correlation import search as searching
 from leaklab.analysis.correlation.attacks.own import own_method
 from leaklab.analysis.correlation.confidence import MIN_TRACES
 from leaklab.analysis.correlation.curves import measure as measure_curves
-from leaklab.analysis.correlation.method import Method, Recovery
+from leaklab.analysis.correlation.method import Method, Recovery, Trial
 from leaklab.analysis.correlation.result import CpaResult
 from leaklab.analysis.correlation.second_order import on_pairs
 from leaklab.analysis.intermediates.aes_steps import KEY_BITS
@@ -38,6 +38,8 @@ Attack = str | Callable[..., Any]
 
 # Each further run has this many times the traces, which halves that error.
 _GROWTH = 4
+# After a failure at given windows, all pairs of up to this many samples are tried.
+_SEARCHED_FOR_SHARES = 600
 _GHOSTS_OF_A_BIT = "One bit has high ghost peaks, which can look like a second key, so try CPA too."
 
 
@@ -101,6 +103,7 @@ def cpa(
             leakage,
             lambda view, count: _open(method, view, range(count), samples),
             traces,
+            _other_shares(traces, attack, key_bits, scoring, window) if shares else None,
         )
         ghosts = "" if bit is None else _GHOSTS_OF_A_BIT
         parts = result.reason, ghosts, searching.advice(found, result.remaining_bits), advice
@@ -146,6 +149,30 @@ def plan(
     if shares := Shares.chosen(scoring.order, scoring.shares, scoring.combine, samples):
         return on_pairs(method, shares), shares.span, []
     return method, samples, []
+
+
+def _other_shares(
+    traces: Prepared,
+    attack: Attack,
+    key_bits: int | None,
+    scoring: Scoring,
+    window: inputs.Window | None,
+) -> causes.OtherTrial:
+    def trials(count: int) -> Iterator[Trial]:
+        if len(inputs.choose_samples(window, traces.width)) <= _SEARCHED_FOR_SHARES:
+            method, samples, _ = plan(
+                traces, attack, key_bits, scoring._replace(shares=None), window
+            )
+            found = method.recover(_open(method, traces, range(count), samples))
+            yield Trial(
+                "With every pair of samples searched", f"Leave out {option('shares')}.", found
+            )
+
+    return causes.OtherTrial(
+        trials,
+        f"A window of {option('shares')} may miss its share: widen both, or leave the option out "
+        "to search for them. If they are right, more traces may help.",
+    )
 
 
 def _how_to_check(method: Method, traces: TraceSet) -> list[str]:

@@ -7,11 +7,9 @@ from functools import partial
 import numpy as np
 
 from leaklab.analysis.arrays import Array, Floats, Indices
-from leaklab.analysis.correlation.target import Target
+from leaklab.analysis.correlation.target import AnyTarget
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.statistics.pearson import Peaks, correlations, peaks
-from leaklab.errors import LeaklabError
-from leaklab.option_names import option
 
 
 @dataclass(frozen=True)
@@ -81,6 +79,8 @@ class Recovery:
     trial_cost: int = 1
     trials_refute: bool = True
     keys_tried: int = 0
+    # Where there are no log odds: the bits of the secret that the traces leave open, if known.
+    open_bits: float | None = None
     # At second order, the two samples at which each byte's best guess peaks.
     peak_pairs: tuple[tuple[int, int], ...] | None = None
     correlated: tuple[Correlated, ...] = ()
@@ -131,7 +131,7 @@ class Method:
     # An attack of many passes starts with this many traces, and takes more until it is confident.
     starts_with: int | None = None
     # Returns the values that templates can learn, one target for each model of what leaks.
-    targets: Callable[[], tuple[Target, ...]] = tuple
+    targets: Callable[[], tuple[AnyTarget, ...]] = tuple
     # Whether its first guesses depend on single input bytes, as a second-order CPA needs.
     is_bytewise: bool = False
     # From this method and a bit's number, to the method that splits the traces by that bit.
@@ -148,15 +148,3 @@ class Method:
 
 def _spent(_leakage: Leakage) -> Recovery:
     raise NotImplementedError("A result's method only names and ranks the secret.")
-
-
-def targets_of(method: Method) -> tuple[Target, ...]:
-    if not (targets := method.targets()):
-        length = (
-            f" with a {8 * method.key_bytes}-bit key" if method.sized and method.key_bytes else ""
-        )
-        raise LeaklabError(
-            f"There are no templates for {method.name}{length}. Use CPA with no profile, or learn "
-            f"one of its values with {option('attack', 'FILE.py:FUNCTION')}."
-        )
-    return targets

@@ -27,6 +27,7 @@ CONFIRMED = Confidence(
     True, "The key turns the stored plaintexts into the stored ciphertexts.", checked=True
 )
 REFUTED = Confidence(False, "The best guess does not give the stored ciphertexts.")
+_CHECK_THE_MODE = "Check the key's length, the cipher's mode, and which traces the texts are of."
 
 
 def _partly(matches: Flags) -> Confidence:
@@ -50,12 +51,13 @@ def _unless_by_chance(matches: Flags, length: int) -> Confidence | None:
     return _partly(matches) if is_no_accident else None
 
 
-def overruling(by_outputs: Confidence | None, by_traces: Confidence) -> Confidence:
+def overruling(
+    by_outputs: Confidence | None, by_traces: Confidence, remedy: str = _CHECK_THE_MODE
+) -> Confidence:
     """The outputs decide, if the set has any. The traces may say why they refute a key."""
     if by_outputs != REFUTED:
         return by_outputs or by_traces
     if by_traces.confident:
-        remedy = "Check the key's length, the cipher's mode, and which traces the texts are of."
         return replace(REFUTED, remedy=remedy)
     return replace(by_traces, reason=f"{REFUTED.reason} {by_traces.reason}")
 

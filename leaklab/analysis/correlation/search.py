@@ -62,7 +62,7 @@ def remaining_bits(found: Recovery) -> float:
     if found.confidence.confident:
         return 0.0
     if found.log_odds is None:
-        return ranking.all_bits(found.peaks.scores)
+        return float(found.open_bits or ranking.all_bits(found.peaks.scores))
     effort = ranking.Effort.of(found.log_odds)
     tried = max(found.keys_tried, bool(found.try_guesses)) if found.trials_refute else 0
     missed = effort.chance_within(tried)

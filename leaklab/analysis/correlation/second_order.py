@@ -30,9 +30,9 @@ def on_pairs(method: Method, shares: Shares) -> Method:
     """Returns the method that makes this one's attack on pairs of samples."""
     if not method.is_bytewise:
         learn = either("`leaklab profile --order 2`", "`profile(..., order=2)`")
-        remedy = f" Learn its pairs from a set with known keys, with {learn}."
         raise LeaklabError(
-            f"{method.name} has no second-order CPA.{remedy if method.targets() else ''}"
+            f"{method.name} has no second-order CPA. Learn its pairs from a set with known keys, "
+            f"with {learn}."
         )
     shares.check_size(SEARCHED_PAIRS)
 

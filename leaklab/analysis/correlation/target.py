@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leaklab.analysis.arrays import Array
+from leaklab.analysis.arrays import Array, Floats
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.statistics.pearson import BYTES, weight
 
@@ -45,6 +45,10 @@ class Target:
     # False if wrong guesses do not correlate with the right one. One key can then teach no ghost.
     has_ghosts: bool = True
 
+    @property
+    def words(self) -> int:
+        return sum(step.words for step in self.steps)
+
     def true_values(self, inputs: Inputs, correct: Array) -> Array:
         """Returns them by trace and word, for all the steps."""
         parts, start = [], 0
@@ -53,6 +57,27 @@ class Target:
             parts.append(step.values(inputs, correct[:, :start], own)[0])
             start += step.words
         return np.hstack(parts)
+
+
+@dataclass(frozen=True)
+class WideTarget:
+    """Words that each depend on too much of the key to try every guess, so the attack searches."""
+
+    name: str
+    words: int
+    # From a batch's columns, and keys by row, to values by trace and word.
+    true_values: Callable[[Inputs, Array], Array]
+    # From traces whose samples are estimates of the words' weights, how much a correlation with
+    # each of those counts, and the traces themselves.
+    search: "Callable[[Leakage, Floats, Leakage], Recovery]"
+    xored_with: str | None = None
+    together = 1
+
+    def correct(self, keys: Array) -> Array:
+        return keys
+
+
+AnyTarget = Target | WideTarget
 
 
 def expected_leakage(values: Array, bit: int | None = None) -> Array:

@@ -14,9 +14,8 @@ from leaklab.analysis import inputs
 from leaklab.analysis.arrays import Array, Floats, Indices
 from leaklab.analysis.correlation import confidence
 from leaklab.analysis.correlation.cpa import Attack, choose_method
-from leaklab.analysis.correlation.method import targets_of
 from leaklab.analysis.correlation.result import check_key
-from leaklab.analysis.correlation.target import Target, expected_leakage
+from leaklab.analysis.correlation.target import AnyTarget, Target, expected_leakage
 from leaklab.analysis.preprocessing.combining import Shares
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.preprocessing.steps import StepOptions
@@ -39,7 +38,7 @@ from leaklab.store.origin import origin_of
 
 MIN_TRACES = 20
 USUAL_POINTS = 64
-# For an XOR, each of the input's 128 bits has an effect to learn.
+# For an XOR, each of the input's bits has an effect to learn.
 _MIN_TRACES_FOR_AN_XOR = 500
 _TRACES_FOR_A_POINT = 10
 # With this many keys, no function of the input alone follows the value.
@@ -84,7 +83,7 @@ def profile(
             import_module("scalib")
     traces = prepare(traces, align=align, **steps)
     method = choose_method(traces, attack, key_bits)
-    targets, samples = targets_of(method), inputs.choose_samples(window, traces.width)
+    targets, samples = method.targets(), inputs.choose_samples(window, traces.width)
     if paired := Shares.chosen(order, shares, combine, samples):
         paired.check_size(choosing.MAX_PAIRS)
     keys = _first_keys(traces, key)
@@ -95,7 +94,7 @@ def profile(
     columns = [*method.needs, *(["key"] if key is None else [])]
     single = Leakage(traces, range(len(traces)), samples, columns, progress=progress)
 
-    def expected(target: Target, batch: Inputs) -> Array:
+    def expected(target: AnyTarget, batch: Inputs) -> Array:
         correct = target.correct(batch.get("key", keys))
         return expected_leakage(target.true_values(batch, correct)).T
 
@@ -111,7 +110,7 @@ def profile(
     target = targets[best]
     lesson = _Lesson.of(single, paired, candidates, target, models[best])
     templates = lesson.templates(most, lda)
-    if target.has_ghosts and not has_many_keys:
+    if isinstance(target, Target) and target.has_ghosts and not has_many_keys:
         templates = _without_ghosts(templates, single, paired, target, target.correct(keys[:1]))
     learned = Learned(
         "leaklab profile 1",
@@ -144,7 +143,7 @@ def _first_keys(traces: TraceSet, key: bytes | None) -> Array:
     return np.asarray(column[:_INSPECTED_TRACES])
 
 
-def _check_enough(traces: TraceSet, target: Target, attack: str, has_many_keys: bool) -> None:
+def _check_enough(traces: TraceSet, target: AnyTarget, attack: str, has_many_keys: bool) -> None:
     least = _MIN_TRACES_FOR_AN_XOR if target.xored_with else MIN_TRACES
     if len(traces) < least:
         raise LeaklabError(f"A profile for {attack} needs {least} traces, not {len(traces):,}.")
@@ -194,7 +193,7 @@ class _Lesson:
         single: Leakage,
         paired: Shares | None,
         candidates: list[Indices],
-        target: Target,
+        target: AnyTarget,
         expected: Predict,
     ) -> "_Lesson":
         leakage, own = choosing.at_points(single, candidates, paired.combine if paired else None)

@@ -14,22 +14,17 @@ from zlib import crc32
 import numpy as np
 import scipy
 
-from leaklab.analysis.arrays import Array, Floats, Indices
+from leaklab.analysis.arrays import Array, Floats
 from leaklab.analysis.correlation.confidence import fisher, noise_floor
 from leaklab.analysis.correlation.evidence import name_bytes
-from leaklab.analysis.correlation.method import (
-    Confidence,
-    Method,
-    Recovery,
-    nothing_found,
-    targets_of,
-)
+from leaklab.analysis.correlation.method import Confidence, Method, Recovery, nothing_found
 from leaklab.analysis.correlation.outputs import CHECKED_ROWS
-from leaklab.analysis.correlation.target import Step, Target, expected_leakage
+from leaklab.analysis.correlation.target import AnyTarget, Step, WideTarget, expected_leakage
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage, reciprocal_root
 from leaklab.analysis.preprocessing.view import Prepared
+from leaklab.analysis.profiled.estimating import Estimates, Reader
 from leaklab.analysis.profiled.points import at_points
-from leaklab.analysis.profiled.templates import Learned, Template, input_bits
+from leaklab.analysis.profiled.templates import Learned, input_bits
 from leaklab.analysis.statistics.pearson import Peaks
 from leaklab.errors import LeaklabError
 from leaklab.option_names import option
@@ -58,8 +53,8 @@ def with_profile(method: Method, learned: Learned, traces: Prepared) -> tuple[Me
         raise LeaklabError(f"The profile is for {option('attack', learned.attack)}.")
     if learned.key_bytes and method.key_bytes and learned.key_bytes != method.key_bytes:
         raise LeaklabError(f"The profile is for {option('key_bits', 8 * learned.key_bytes)}.")
-    target = next((t for t in targets_of(method) if t.name == learned.target), None)
-    if not target or sum(step.words for step in target.steps) != len(learned.templates):
+    target = next((t for t in method.targets() if t.name == learned.target), None)
+    if not target or target.words != len(learned.templates):
         raise LeaklabError("The profile is for texts of another length. Learn it from a like set.")
     if crc32(np.ascontiguousarray(traces.samples[0]).tobytes()) == learned.checksum:
         raise LeaklabError(
@@ -81,33 +76,46 @@ def with_profile(method: Method, learned: Learned, traces: Prepared) -> tuple[Me
     return method, [note] * (then != now)
 
 
-def _recover(learned: Learned, target: Target, single: Leakage) -> Recovery:
+def _recover(learned: Learned, target: AnyTarget, single: Leakage) -> Recovery:
     shift, gain, resemblance = _compare(learned, single)
     points = [np.array(template.points) + shift for template in learned.templates]
     if not all(np.isin(own, single.positions).all() for own in points):
         reason = "The samples do not include all of the profile's points."
-        found = nothing_found(len(points), reason)
         remedy = "Record or choose the same part of the computation, at the same sample rate."
+        size = learned.key_bytes if isinstance(target, WideTarget) else None
+        found = nothing_found(size or len(points), reason)
         found = replace(found, confidence=Confidence(False, reason, remedy=remedy))
+        if isinstance(target, WideTarget):
+            return found
         found = target.conclude(replace(found, log_odds=found.peaks.scores), single)
         return found if found.confidence.checked else replace(found, secret=None)
     leakage, own = at_points(single, points, learned.combine)
     gain = {None: gain, "product": gain**2, "difference": abs(gain)}[learned.combine]
+    readers = [
+        Reader(template, samples, leakage.deviation[samples] / gain)
+        for template, samples in zip(learned.templates, own, strict=True)
+    ]
+    if isinstance(target, WideTarget):
+        # On a normal model, a guess's log likelihood grows with its correlation at this rate.
+        r = np.array([template.correlation for template in learned.templates]).clip(0, 0.99)
+        estimates = Estimates(leakage, readers, target.xored_with)
+        return replace(target.search(estimates, r / (1 - r**2), single), leakage_model=target.name)
     # Errors in the profile do not average out, and nor does a trace that is repeated.
     repeats = _repeats(single.first_inputs(CHECKED_ROWS))
     caution = repeats * (1 + len(single) / learned.traces if target.xored_with else 1)
     words, guessed = list[_Word](), np.zeros((1, 0), np.uint8)
     for step in target.steps:
-        numbers = range(len(words), len(words) + step.words)
-        matches = [
-            _Match(learned.templates[n], own[n], leakage.deviation[own[n]] / gain) for n in numbers
-        ]
+        matches = [_Match(reader) for reader in readers[len(words) :][: step.words]]
         for batch, values in leakage.batches():
             classes = learned.classes(expected_leakage(step.of_every_guess(batch, guessed)))
             bits = input_bits(batch[target.xored_with]) if target.xored_with else None
             for match, predicted in zip(matches, classes.transpose(2, 1, 0), strict=True):
                 match.update(values, np.ascontiguousarray(predicted), bits)
-        words += [match.judge(step, caution, learned.traces) for match in matches]
+        judged = [match.judge(step, caution, learned.traces) for match in matches]
+        # A wrong guess in an earlier step would explain a misfit.
+        if any(word.doubt == "odds" for word in words):
+            judged = [word.excused() for word in judged]
+        words += judged
         guessed = np.array([[word.log_odds.argmax() for word in words]], np.uint8)
 
     log_odds = np.array([word.log_odds for word in words])
@@ -119,7 +127,7 @@ def _recover(learned: Learned, target: Target, single: Leakage) -> Recovery:
     is_sure = np.array([not word.doubt for word in words])
     if misled.sum() > max(1, is_sure.sum()):
         misled = ~is_sure
-    log_odds[misled] /= 1 + 100 * log_odds[misled].max(axis=1, keepdims=True)
+    log_odds[misled] = _level(log_odds[misled])
     samples = np.array([own[0, 0] for own in points])[:, None].repeat(log_odds.shape[1], axis=1)
     found = Recovery(
         guessed.tobytes(),
@@ -172,6 +180,14 @@ class _Word:
     # A key of `_DOUBTS`, or "" if the best guess is sure.
     doubt: str
 
+    def excused(self) -> "_Word":
+        return _Word(_level(self.log_odds), "odds") if self.doubt == "misfit" else self
+
+
+def _level(log_odds: Floats) -> Floats:
+    """Returns odds that say nothing, in the same order."""
+    return np.asarray(log_odds / (1 + 100 * log_odds.max(axis=-1, keepdims=True)))
+
 
 _DOUBTS = {
     "rows": (
@@ -208,28 +224,18 @@ def _confidence(words: list[_Word], resemblance: float) -> Confidence:
 class _Match:
     """One word's sums over the traces."""
 
-    def __init__(self, template: Template, samples: Indices, deviations: Floats) -> None:
+    def __init__(self, reader: Reader) -> None:
         from leaklab.analysis.profiled.distinguishers import Matcher
 
-        self._template, self._samples = template, samples
-        self._scale = deviations / template.deviations
-        self._effects, self._projection = np.array(template.input_effects), template.projection
-        self._means = np.array(template.means)
-        self._matcher = Matcher(self._means, np.array(template.covariance))
+        self._reader, self._template, self._filter = reader, reader.template, reader.filter
+        self._means = np.array(self._template.means)
+        self._matcher = Matcher(self._means, np.array(self._template.covariance))
         self._precision = self._matcher.pooled_covariance_inv
-        # The combination of the points that best follows the class, with noise of variance 1.
-        slope = np.polyfit(range(len(self._means)), self._means, 1)[0]
-        weights = self._precision @ slope
-        self._filter = weights * reciprocal_root(np.asarray(weights @ slope))
         self._counts, self._sums, self._squares = np.zeros(1), np.zeros(1), np.zeros(1)
         self._first: tuple[Floats, Array] | None = None
 
     def update(self, values: Array, classes: Array, bits: Floats | None) -> None:
-        points = values[:, self._samples] * self._scale
-        if bits is not None and self._effects.size:
-            points -= bits @ self._effects
-        if self._projection:
-            points = points @ self._projection
+        points = self._reader.points(values, bits)
         self._matcher.update(points, classes)
         shape = classes.shape[1], len(self._means)
         numbered = (classes + shape[1] * np.arange(shape[0])).ravel()

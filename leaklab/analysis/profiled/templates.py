@@ -78,8 +78,9 @@ def to_classes(leakage: Array, lowest: float, step: float, count: int) -> Array:
 
 
 def input_bits(column: Array) -> Floats:
-    """Returns the first block's bits, as -0.5 and 0.5."""
-    return np.asarray(np.unpackbits(column[:, :16], axis=1) - 0.5)
+    """Returns the first block's 128 bits, as -0.5 and 0.5. Any that it lacks are 0."""
+    bits = np.unpackbits(column[:, :16], axis=1) - 0.5
+    return np.pad(bits, ((0, 0), (0, 128 - bits.shape[1])))
 
 
 @dataclass(frozen=True, repr=False)

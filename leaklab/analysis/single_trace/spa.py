@@ -81,10 +81,12 @@ class SpaResult(AttackResult):
         return float(np.log2(Effort.of(log_odds).keys_for(0.5)))
 
     def summary(self) -> Summary:
+        secret, confident, *rest = self._rows("H")
+        work = None if self.confident else f"about {self.remaining_bits:.0f} of 128 bits"
         return Summary(
             brief=self._brief("H"),
             heading=f"SPA ({self.method}) on {source(self.simulated)} trace {self._index}",
-            rows=self._rows("H"),
+            rows=[secret, confident, ("work left", work), *rest],
             notes=self.notes,
             picture=None if self.secret is None else self._plot_margins,
         )

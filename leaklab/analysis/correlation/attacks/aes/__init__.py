@@ -51,7 +51,7 @@ def _in_counter_mode(method: Method, key_bytes: int, _width: int) -> Method:
     return replace(
         method,
         recover=partial(counter.recover, key_bytes),
-        targets=lambda: (targets.COUNTER_MODE,) if key_bytes == BLOCK_BYTES else (),
+        targets=partial(targets.of_counter_mode, key_bytes),
         unchecked_name=f"key if AES-{8 * key_bytes}",
         key_bytes=key_bytes,
     )

@@ -36,6 +36,7 @@ _STEPS = {15: ([2], [0]), 14: ([1, 2], [0, 1]), 13: ([0, 1, 2],) * 2, 12: ([0, 1
 _WEIGHT = FORWARD_MODELS[0]
 # Where the third round's key is in the schedule.
 _THIRD = 2 * BLOCK_BYTES
+_ANOTHER_KEY = Confidence(False, "The later rounds give another key than the first does.")
 
 
 def second_round_inputs(nonce: Array, key: bytes | Array) -> Array:
@@ -61,10 +62,14 @@ def guessed_of(key: bytes) -> bytes:
 
 
 def _constants(keys: Array) -> Array:
-    """What each AES-128 key adds to `second_round_inputs`."""
-    state = np.zeros_like(keys)
-    state[..., NONCE_BYTES:] = SBOX[keys[..., NONCE_BYTES:] ^ _COUNTER]
-    return np.asarray(aes_steps.shift_and_mix(state) ^ aes_steps.next_round_key(keys, 1))
+    """What each key adds to `second_round_inputs`."""
+    state = np.zeros_like(keys[..., :BLOCK_BYTES])
+    state[..., NONCE_BYTES:] = SBOX[keys[..., NONCE_BYTES:BLOCK_BYTES] ^ _COUNTER]
+    if keys.shape[-1] == BLOCK_BYTES:
+        second = aes_steps.next_round_key(keys, 1)
+    else:
+        second = aes_steps.schedule(keys)[..., BLOCK_BYTES:_THIRD]
+    return np.asarray(aes_steps.shift_and_mix(state) ^ second)
 
 
 def _with_each_guess(keys: Array, byte: int) -> Array:
@@ -137,13 +142,15 @@ def _short_key(first: Evidence, second: Evidence, leakage: Leakage) -> Recovery:
     return with_search(Recovery(key, verdict, found, tuple(sure), log_odds=log_odds), 0, leakage)
 
 
-def first_two_rounds(keys: Array) -> Array:
-    """Returns the correct guesses at both rounds, for AES-128 keys by row."""
-    return np.hstack([keys[:, :NONCE_BYTES], _constants(keys)])
+def correct_guesses(keys: Array) -> Array:
+    """Returns them by row: for two rounds with AES-128 keys, and for four with longer ones."""
+    size = keys.shape[1]
+    later = [aes_steps.schedule(keys)[:, _THIRD:][:, :size]] if size > BLOCK_BYTES else []
+    return np.hstack([keys[:, :NONCE_BYTES], _constants(keys), *later])
 
 
 def from_two_rounds(found: Recovery, leakage: Leakage) -> Recovery:
-    """Returns the AES-128 key, from log odds for the guesses of `first_two_rounds`."""
+    """Returns the AES-128 key, from log odds for the guesses of `correct_guesses`."""
     assert found.log_odds is not None
     first, second = (
         Peaks(found.peaks.scores[rows], found.peaks.samples[rows])
@@ -167,6 +174,27 @@ def from_two_rounds(found: Recovery, leakage: Leakage) -> Recovery:
         log_odds=np.vstack([found.log_odds[:NONCE_BYTES], last]),
     )
     return with_search(found, 0, leakage)
+
+
+def from_four_rounds(found: Recovery, leakage: Leakage) -> Recovery:
+    """As `from_two_rounds`, for a longer key."""
+    assert found.log_odds is not None
+    guessed, early = np.frombuffer(found.peaks.best(), np.uint8), NONCE_BYTES + BLOCK_BYTES
+    key = aes_steps.schedule(guessed[early:], _THIRD)[: len(guessed) - early]
+    verdict = found.confidence
+    if verdict.confident and (correct_guesses(key[None])[0] != guessed).any():
+        verdict = replace(_ANOTHER_KEY, remedy="Check the key's length.")
+    _, checked = outputs.by_keystream([key.tobytes()], _keystream, leakage)
+    found = replace(
+        found,
+        secret=key.tobytes(),
+        confidence=(verdict := outputs.overruling(checked, verdict)),
+        peaks=Peaks(found.peaks.scores[early:], found.peaks.samples[early:]),
+        sure_bytes=tuple(byte - early for byte in found.sure_bytes if byte >= early),
+        assumed=None if verdict.checked else f"AES-{8 * len(key)}: see {option('key_bits')}.",
+        log_odds=found.log_odds[early:],
+    )
+    return with_search(found, _THIRD, leakage)
 
 
 def with_search(found: Recovery, start: int, leakage: Leakage) -> Recovery:
@@ -197,7 +225,7 @@ def _long_keys(
         _, verdict = outputs.by_keystream([key], _keystream, leakage)
         # Under a wrong key, or a wrong length, the schedule does not lead back to the first round.
         if verdict is None and key[:NONCE_BYTES] != first.peaks.best():
-            verdict = Confidence(False, "The later rounds give another key than the first does.")
+            verdict = _ANOTHER_KEY
         verdicts = [by_evidence(part, leakage) for part in parts]
         verdict = verdict or min(verdicts, key=lambda verdict: verdict.confident)
         sure = np.flatnonzero(np.hstack([part.sure for part in parts]))

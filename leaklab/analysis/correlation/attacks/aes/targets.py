@@ -9,7 +9,7 @@ from leaklab.analysis.arrays import Array
 from leaklab.analysis.correlation import outputs
 from leaklab.analysis.correlation.attacks.aes import counter, trying
 from leaklab.analysis.correlation.attacks.aes.block import assumed_length
-from leaklab.analysis.correlation.attacks.aes.rounds import FORWARD_MODELS, End, Model, Round
+from leaklab.analysis.correlation.attacks.aes.rounds import FIRST, FORWARD_MODELS, End, Model, Round
 from leaklab.analysis.correlation.method import Recovery
 from leaklab.analysis.correlation.target import Step, Target
 from leaklab.analysis.intermediates.aes_steps import BLOCK_BYTES
@@ -57,18 +57,21 @@ def _conclude(end: End, found: Recovery, leakage: Leakage) -> Recovery:
     return trying.against_blocks(found, end, blocks)
 
 
-def _first_of_counter_mode(inputs: Inputs, _before: Array, guesses: Array) -> Array:
-    return Round(lambda inputs: inputs["nonce"]).values(inputs, FORWARD_MODELS[0], guesses)
+def of_counter_mode(key_bytes: int) -> tuple[Target]:
+    sizes = [counter.NONCE_BYTES, BLOCK_BYTES]
+    if key_bytes > BLOCK_BYTES:
+        sizes += [BLOCK_BYTES, key_bytes - BLOCK_BYTES]
+    steps = tuple(Step(size, _in_counter_mode) for size in sizes)
+    conclude = counter.from_four_rounds if key_bytes > BLOCK_BYTES else counter.from_two_rounds
+    return (Target(FORWARD_MODELS[0].name, steps, counter.correct_guesses, conclude),)
 
 
-def _second_of_counter_mode(inputs: Inputs, before: Array, guesses: Array) -> Array:
-    known = counter.second_round_inputs(inputs["nonce"], before)
-    return np.asarray(FORWARD_MODELS[0].table[guesses, known])
-
-
-COUNTER_MODE = Target(
-    FORWARD_MODELS[0].name,
-    (Step(counter.NONCE_BYTES, _first_of_counter_mode), Step(BLOCK_BYTES, _second_of_counter_mode)),
-    counter.first_two_rounds,
-    counter.from_two_rounds,
-)
+def _in_counter_mode(inputs: Inputs, before: Array, guesses: Array) -> Array:
+    """For the round after those that `before` holds the guesses of."""
+    first, later = np.split(before, [counter.NONCE_BYTES], axis=1)
+    round_ = Round(lambda inputs: inputs["nonce"])
+    if first.size:
+        round_ = Round(lambda inputs: counter.second_round_inputs(inputs["nonce"], first))
+    for start in range(0, later.shape[1], BLOCK_BYTES):
+        round_ = FIRST.inner(round_, later[:, start : start + BLOCK_BYTES])
+    return round_.only(list(range(guesses.shape[-1]))).values(inputs, FORWARD_MODELS[0], guesses)

@@ -14,7 +14,7 @@ from leaklab.analysis.correlation.attacks.ascon import pooling, triples
 from leaklab.analysis.correlation.attacks.ascon.messages import Messages
 from leaklab.analysis.correlation.confidence import noise_floor
 from leaklab.analysis.correlation.method import Confidence, Method, Recovery, Trial, nothing_found
-from leaklab.analysis.correlation.outputs import REFUTED
+from leaklab.analysis.correlation.outputs import REFUTED, overruling
 from leaklab.analysis.correlation.target import Step, Target
 from leaklab.analysis.intermediates import ascon_steps
 from leaklab.analysis.intermediates.ascon_steps import KEY_BYTES, NONCE_BYTES, Version
@@ -31,6 +31,10 @@ _HALF = KEY_BYTES // 2
 _BITS_OF_BYTES = np.unpackbits(BYTES[:, None], axis=1, bitorder="little")
 _JUDGED_NONCES = 2**14
 _NOT_SHOWN = Confidence(False, "No sample shows the state after Ascon's first round.")
+_CHECK_THE_TEXTS = (
+    "The traces show every bit of this key clearly. Check the plaintext and aad columns: a set "
+    "with no aad column is taken to have no associated data."
+)
 
 
 def _guessed_of(key: bytes) -> bytes:
@@ -106,14 +110,8 @@ def _pooled(
 
     if first := try_guesses(by_byte.argmax(axis=1).astype(np.uint8)[None]):
         return first[1]
-    refuted = REFUTED
-    if found.confidence.confident:
-        refuted = replace(
-            REFUTED,
-            remedy="The traces show every bit of this key clearly. Check the plaintext and aad "
-            "columns: a set with no aad column is taken to have no associated data.",
-        )
-    return replace(found, confidence=uneven or refuted, try_guesses=try_guesses)
+    refuted = overruling(REFUTED, found.confidence, _CHECK_THE_TEXTS)
+    return replace(found, confidence=refuted, try_guesses=try_guesses)
 
 
 def _by_triples(unsure: int) -> Confidence:

@@ -8,6 +8,7 @@ that a bitwise multiplication passes through on its way.
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,10 @@ _MAX_CORRECTIONS = 4
 # A bitwise multiplication's last terms, which its search may have got wrong.
 _LAST_TERMS = 32
 _DECOYS = 8
+# The work of trying a guess's shifts, which have nearly its weights.
+_SHIFT_BITS = 2
+# One or two bytes of a wrong guess's product can show by chance.
+_BYTES_THAT_VOUCH = 4
 _SCORED_SAMPLES = 16
 _CUT_SHORT = Confidence(False, "The samples end before the multiplication does.")
 
@@ -134,26 +139,61 @@ def _guess_weights(h: int, byte: int, inputs: Inputs) -> Array:
     return weight(ghash_steps.vary_byte(ghash_steps.multiples(inputs["aad"]), h, byte))
 
 
-def _search(leakage: Leakage) -> tuple[int, Confidence]:
+class _Found(NamedTuple):
+    h: int
+    confidence: Confidence
+    open_bits: int
+
+
+def _search(leakage: Leakage) -> _Found:
+    found = _Found(0, NO_PRODUCT, BITS)
     if readings := read_terms(leakage):
-        h, confidence = judge(leakage, [h for reading in readings for h in reading.candidates()])
-        return h, confidence if readings[0].loop_ends(h) < leakage.width else _CUT_SHORT
-    found = 0, NO_PRODUCT
-    for candidates in likeliest_keys(leakage):
-        if (found := judge(leakage, candidates))[1].confident:
-            break
+        first = readings[0]
+        if first.is_finished:
+            h, verdict = judge(leakage, [h for reading in readings for h in reading.candidates()])
+            verdict = verdict if first.loop_ends(h) < leakage.width else _CUT_SHORT
+            return _Found(h, verdict, first.open_bits)
+        reason = f"The running sum shows for only about {BITS - first.open_bits} of H's bits."
+        found = _Found(first.candidates()[0], Confidence(False, reason), first.open_bits)
+    for candidates, sums in likeliest_keys(leakage):
+        h, verdict = judge(leakage, candidates)
+        if verdict.confident:
+            return _Found(h, verdict, 0)
+        later = _Found(h, verdict, _SHIFT_BITS)
+        if _shown_bytes(leakage, h) < _BYTES_THAT_VOUCH:
+            reason = (
+                f"Products of words agree on {32 * sums} bits of H, but the whole does not show."
+            )
+            open_bits = min(BITS, BITS - 32 * sums + _SHIFT_BITS)
+            verdict = Confidence(False, reason) if sums else NO_PRODUCT
+            later = _Found(candidates[0], verdict, open_bits)
+        found = min(later, found, key=lambda either: either.open_bits)
     return found
 
 
 def _recover(leakage: Leakage) -> Recovery:
     if (length := leakage.first_inputs(1)["aad"].shape[1]) < BLOCK_BYTES:
         raise LeaklabError(f"ghash needs 16 bytes of associated data or more, not {length}.")
-    h, confidence = _search(leakage)
-    if confidence == NO_PRODUCT:
-        return nothing_found(BLOCK_BYTES, confidence.reason)
+    h, verdict, open_bits = _search(leakage)
+    if not verdict.confident and (open_bits == BITS or _is_any_guess_shown(leakage, h)):
+        if verdict == NO_PRODUCT:
+            return nothing_found(BLOCK_BYTES, verdict.reason)
+        open_bits = BITS
+    if verdict == NO_PRODUCT:
+        verdict = Confidence(False, "The running sum shows, but the finished product does not.")
     secret = h.to_bytes(BLOCK_BYTES)
     found, drawn = _byte_peaks(leakage, h)
-    return Recovery(secret, by_tags(secret, leakage) or confidence, found, correlated=drawn)
+    verdict = by_tags(secret, leakage) or verdict
+    return Recovery(secret, verdict, found, open_bits=open_bits, correlated=drawn)
+
+
+def _shown_bytes(leakage: Leakage, h: int) -> int:
+    errors = fisher(peaks(leakage, partial(_byte_weights, [h])).scores, len(leakage))
+    return int((errors > noise_floor(leakage.width)).sum())
+
+
+def _is_any_guess_shown(leakage: Leakage, h: int) -> bool:
+    return _floor(leakage, h) > MIN_LEAD_RATIO * noise_floor(leakage.width)
 
 
 def _hash_key(key: bytes) -> bytes:

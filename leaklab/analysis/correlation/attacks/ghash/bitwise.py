@@ -39,6 +39,15 @@ class Terms:
         element = sum(ONE >> power for power in self.powers)
         return [element >> first for first in range(BITS - self.powers[-1])]
 
+    @property
+    def open_bits(self) -> int:
+        """Those after the last term but one, since a ghost peak may have added the last."""
+        return BITS - 1 - self.powers[-2]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.powers[-1] >= BITS - _MAX_GAP
+
     def loop_ends(self, h: int) -> float:
         """The sample by which the sum with h's last possible term would have shown."""
         located = slice(_TERMS_TO_LOCATE, None)
@@ -47,12 +56,12 @@ class Terms:
 
 
 def read_terms(leakage: Leakage) -> list[Terms]:
-    """The longest readings that reach H's last terms, longest first.
+    """The longest readings that reach H's last terms, longest first, or else the longest.
 
     The search is depth first. A ghost peak can add a wrong term, even to the longest reading.
     """
     waiting: list[tuple[int, float, Terms]] = [(0, 0.0, Terms((0,), (0,)))]
-    finished: list[Terms] = []
+    finished, unfinished = list[Terms](), list[Terms]()
     for _ in range(_MAX_STEPS):
         if not waiting:
             break
@@ -60,12 +69,14 @@ def read_terms(leakage: Leakage) -> list[Terms]:
         terms = len(reading.powers)
         if finished and terms < len(finished[0].powers) - 1:
             break
-        if reading.powers[-1] >= BITS - _MAX_GAP and terms > 2 * _TERMS_TO_LOCATE:
-            finished = sorted([*finished, reading], key=lambda other: -len(other.powers))
+        if terms > 2 * _TERMS_TO_LOCATE:
+            same = finished if reading.is_finished else unfinished
+            same[:] = sorted([*same, reading], key=lambda other: -len(other.powers))
         for score, power, sample in _next_terms(leakage, reading):
             longer = Terms((*reading.powers, power), (*reading.samples, sample))
             heapq.heappush(waiting, (-terms, -score, longer))
-    return [other for other in finished if len(other.powers) >= len(finished[0].powers) - 1]
+    longest = [other for other in finished if len(other.powers) >= len(finished[0].powers) - 1]
+    return longest or unfinished[:1]
 
 
 def _next_terms(leakage: Leakage, reading: Terms) -> list[tuple[float, int, int]]:

@@ -33,14 +33,29 @@ _KEPT_FACTORS = 3
 _KEPT_KEYS = 16
 
 
-def likeliest_keys(leakage: Leakage) -> Iterator[list[int]]:
-    """Yields a new list, best first, for each further product that it reads."""
+def likeliest_keys(leakage: Leakage) -> Iterator[tuple[list[int], int]]:
+    """Yields a new list, best first, for each further product that it reads.
+
+    With it comes the number of independent sums of the first key's words that are confirmed.
+    """
     factors: dict[int, dict[int, float]] = {}
     for term, starts in zip(_TERMS, _low_bytes(leakage), strict=True):
         if starts and (found := _read_factor(leakage, term, starts)):
             factors[term] = found
             if keys := _solve(factors):
-                yield keys
+                yield keys, _confirmed_sums(keys[0], factors)
+
+
+def _confirmed_sums(h: int, factors: dict[int, dict[int, float]]) -> int:
+    """A factor is confirmed if it is the XOR of others, which chance does once in 2^32."""
+
+    def span(terms: list[int]) -> set[int]:
+        return set(ghash_steps.every_sum(np.array([0, *terms])[:, None])[:, 0].tolist())
+
+    sums = ghash_steps.every_sum(np.frombuffer(h.to_bytes(16), ">u4")[:, None])[:, 0]
+    agreeing = [term for term, found in factors.items() if int(sums[term]) in found]
+    confirmed = [term for term in agreeing if term in span([t for t in agreeing if t != term])]
+    return len(span(confirmed)).bit_length() - 1
 
 
 def _known_factor(term: int, inputs: Inputs) -> Array:
