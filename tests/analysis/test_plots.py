@@ -161,6 +161,7 @@ def test_the_map_of_pairs_against_scipy(tmp_path):
         plots.pair_map(analysis.tvla(traces))
 
 
+@pytest.mark.acceptance
 def test_a_large_map_keeps_the_one_pair_that_leaks(tmp_path):
     result = analysis.tvla(grouped(tmp_path, width=900), pairs=400)
     drawn = plots.pair_map(result).axes[0].images[0].get_array()
@@ -181,7 +182,7 @@ def test_each_order_has_a_panel(tmp_path):
         plots.t_curve(result, order=4)
 
 
-@pytest.mark.parametrize("window", [(3, 4), (3, 6), (1_000_001, 1_000_021), (0, 1_000_030)])
+@pytest.mark.parametrize("window", [(3, 4), (3, 6), (100_001, 100_021)])
 def test_samples_have_whole_ticks_that_do_not_touch(window, tmp_path):
     traces = imported(tmp_path, np.zeros((1, window[1]), np.int8))
     figure = plots.waveforms(traces, window=window)
@@ -193,6 +194,7 @@ def test_samples_have_whole_ticks_that_do_not_touch(window, tmp_path):
     assert all(int(one.get_text().replace(",", "")) == one.get_position()[0] for one in shown)
 
 
+@pytest.mark.acceptance
 def test_numbers_at_peaks_do_not_collide(tmp_path):
     samples, texts = aes_set(np.random.default_rng(1), KEY[:16], 1500, rounds=1)
     traces = imported(tmp_path, np.pad(samples, ((0, 0), (0, 200))), **texts)

@@ -48,6 +48,7 @@ def test_each_label_is_the_instruction_under_it_at_any_size_and_zoom(traces):
     assert counts[2] == len(ran.during(325, 335))
 
 
+@pytest.mark.acceptance
 def test_a_stream_and_a_figure_of_several_panels():
     stream = capture.stream(EXPERIMENT, 20)
     figure = analysis.tvla(stream, order=2, window=(100, 260)).plot()

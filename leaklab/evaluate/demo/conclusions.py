@@ -194,9 +194,9 @@ def _amplitudes(demo: DemoResult) -> str:
     own = [p for p in demo.amplitudes if (p.variant, p.method) == ("gcm-ctp", "amplitude")]
     quiet, noisy = own[0], own[-1]
     return (
-        f"The amplitudes of one simulated trace gave {quiet.bits_right:.0f} of H's 128 bits at the "
-        f"default noise, and {noisy.bits_right:.0f} at {noisy.noise / quiet.noise:.0f} times that "
-        "noise, where guessing gives 64."
+        f"The amplitudes of another simulated trace gave {quiet.bits_right:.0f} of H's 128 bits at "
+        f"the default noise, and {noisy.bits_right:.0f} at {noisy.noise / quiet.noise:.0f} times "
+        "that noise, where guessing gives 64."
     )
 
 

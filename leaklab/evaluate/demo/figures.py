@@ -75,7 +75,7 @@ def _cycles_by_weight(hashes: dict[str, Findings]) -> Figure:
         axes.legend(loc="upper left")
     simulated = all(found.tvla.simulated for found in hashes.values())
     x, y = "1 bits in H", "Cycles over the median"
-    return canvas.label(axes, "The first block, under many keys", simulated, x, y)
+    return canvas.label(axes, "One block, by key", simulated, x, y)
 
 
 def power(demo: DemoResult) -> Panels:
