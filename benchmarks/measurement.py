@@ -1,10 +1,15 @@
-"""A measured value, and its goal."""
+"""A measured value with its goal, and ways to measure time and memory."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+
+LEAKLAB = Path(sys.executable).with_name("leaklab")
 
 
 @dataclass(frozen=True)
@@ -28,3 +33,16 @@ def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_c
     before = clock()
     work()
     return clock() - before
+
+
+def peak_megabytes(*arguments: object) -> float:
+    # GNU time is not always there, and a child of this large process would inherit its peak.
+    probe = (
+        "import resource, subprocess, sys; "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return (
+        int(subprocess.check_output([sys.executable, "-c", probe, LEAKLAB, *map(str, arguments)]))
+        / 1024
+    )

@@ -1,6 +1,6 @@
 """Measures each speed and memory goal beside its baseline, in one run. See docs/performance.md.
 
-Usage: run.py [capture] [threads] [cpa] [tvla] [screening] [memory] [check] [start] [demo].
+Usage: run.py [PART ...], with the parts that `main` lists.
 Exits with 1 on a missed goal.
 """
 
@@ -17,23 +17,18 @@ import shutil
 import statistics
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import analysis_rates
 import demo_cost
-import numpy as np
-from measurement import Measurement, seconds
-from numpy.typing import NDArray
+from measurement import LEAKLAB, Measurement, peak_megabytes, seconds
 
-from leaklab import analysis, firmware, hardware, store
-from leaklab.analysis import WelchTest
+from leaklab import firmware, hardware
 from leaklab.hardware import DEFAULT_BOARD
 
 HERE = Path(__file__).parent
 RAINBOW = HERE.parent / ".tools/rainbow/bin/python"
-LEAKLAB = Path(sys.executable).with_name("leaklab")
 ROUNDS = 5
 # Enough for a few seconds.
 TRACES_FOR_EACH_CORE = {
@@ -116,74 +111,6 @@ def threads() -> Iterator[Measurement]:
     yield Measurement("two threads / two processes", statistics.median(ratios), detail, 0.9)
 
 
-def tvla_at(count: int, width: int) -> Measurement:
-    from scalib.metrics import Ttest
-
-    random = np.random.default_rng(0)
-    samples = random.integers(-512, 512, (count, width), np.int16)
-    groups = random.integers(0, 2, count, np.uint16)
-
-    def mine() -> NDArray[np.float64]:
-        test = WelchTest(width)
-        test.update(samples, groups)
-        return test.t()
-
-    def theirs() -> NDArray[np.float64]:
-        test = Ttest(d=1)
-        test.fit_u(samples, groups)
-        return np.asarray(test.get_ttest()[0])
-
-    assert np.allclose(mine(), theirs(), rtol=1e-3)
-    times = [(seconds(mine), seconds(theirs)) for _ in range(2 * ROUNDS - 1)]
-    fast, slow = (samples.size / statistics.median(side) / 1e9 for side in zip(*times, strict=True))
-    detail = f"{fast:.2f} against {slow:.2f} G samples/s"
-    return Measurement(f"TVLA / SCALib: {count:,} x {width:,}", fast / slow, detail, 2)
-
-
-def screening_at(count: int, width: int) -> Measurement:
-    """The whole of `tvla`, against reading the same set and summing it."""
-    random = np.random.default_rng(0)
-    samples = random.integers(-20, 20, (count, width), np.int16)
-    samples += random.integers(-100, 100, width, np.int16)
-    with tempfile.TemporaryDirectory() as scratch:
-        np.savez(f"{scratch}/t.npz", samples=samples, group=random.integers(0, 2, count, np.uint8))
-        traces = store.import_files(f"{scratch}/t.npz", f"{scratch}/set")
-
-        def unscreened() -> None:
-            test = WelchTest(width)
-            for rows in traces.batches():
-                test.update(traces.samples[rows], traces.columns["group"][rows])
-            test.t()
-
-        works = (lambda: analysis.tvla(traces), unscreened)
-        times = [[seconds(work, time.process_time) for work in works] for _ in range(ROUNDS)]
-    whole, bare = map(min, zip(*times, strict=True))
-    name = f"screened TVLA / reading and WelchTest: {count:,} x {width:,}"
-    return Measurement(name, whole / bare, f"{whole:.2f} against {bare:.2f} s", at_most=1.5)
-
-
-def screening() -> Iterator[Measurement]:
-    yield from (screening_at(*size) for size in [(200_000, 300), (40_000, 2_500), (4_000, 24_400)])
-
-
-def tvla() -> Iterator[Measurement]:
-    yield tvla_at(100_000, 2_500)
-    yield tvla_at(10_000, 24_400)
-
-
-def peak_megabytes(*arguments: object) -> float:
-    # GNU time is not always there, and a child of this large process would inherit its peak.
-    probe = (
-        "import resource, subprocess, sys; "
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    return (
-        int(subprocess.check_output([sys.executable, "-c", probe, LEAKLAB, *map(str, arguments)]))
-        / 1024
-    )
-
-
 def memory() -> Iterator[Measurement]:
     peaks = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -246,9 +173,12 @@ def main() -> int:
         "capture": capture,
         "threads": threads,
         "cpa": analysis_rates.cpa,
-        "tvla": tvla,
-        "screening": screening,
+        "tvla": analysis_rates.tvla,
+        "screening": analysis_rates.screening,
+        "keeping-up": analysis_rates.keeping_up,
+        "storage": analysis_rates.storage,
         "memory": memory,
+        "analysis-memory": analysis_rates.memory,
         "check": check,
         "start": start_up,
         "demo": demo_cost.on_each_board,

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib.metadata import version
@@ -14,6 +14,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 MAX_JOBS = 256
+_MOST_ANALYSIS_JOBS = 4
 _TIMEOUT_SECONDS = 10
 
 
@@ -34,6 +35,18 @@ def in_order(
         yield from _ahead(lambda task: pool.submit(work, task), tasks, 2 * jobs)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def each(
+    work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int
+) -> Generator[Result, None, None]:
+    """As `in_order`, but with no thread if one is enough."""
+    return in_order(work, tasks, jobs) if min(jobs, len(tasks)) > 1 else (work(t) for t in tasks)
+
+
+def analysis_jobs() -> int:
+    """Analyses soon wait for memory, so more threads than this would only hold more of it."""
+    return min(choose_jobs(None), _MOST_ANALYSIS_JOBS)
 
 
 def on_cluster(

@@ -1,5 +1,6 @@
 """Zarr arrays as trace sets use them. Imported late, because importing Zarr takes a second."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +47,9 @@ def create(folder: Path, rows: int, chunk_rows: int, example: Array) -> None:
     )
 
 
-def _path(folder: Path, number: int, axes: int) -> Path:
-    return folder / f"c/{number}{'/0' * (axes - 1)}"
+def _path(folder: Path, number: int, axes: int) -> str:
+    """Making a `Path` would take as long as reading a small chunk does."""
+    return f"{folder}/c/{number}{'/0' * (axes - 1)}"
 
 
 def write(folder: Path, number: int, rows: Array, chunk_rows: int, durable: bool) -> None:
@@ -55,7 +57,7 @@ def write(folder: Path, number: int, rows: Array, chunk_rows: int, durable: bool
     if missing := chunk_rows - len(rows):  # the last chunk is as large as the others
         rows = np.concatenate([rows, np.zeros((missing, *rows.shape[1:]), rows.dtype)])
     content = np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).view(np.uint8).ravel()
-    path = _path(folder, number, rows.ndim)
+    path = Path(_path(folder, number, rows.ndim))
     path.parent.mkdir(parents=True, exist_ok=True)
     write_file(path, [content.data, google_crc32c.value(content).to_bytes(4, "little")], durable)
 
@@ -88,11 +90,11 @@ def read(folder: Path, shape: tuple[int, ...], dtype: np.dtype[Any], rows: range
     return values
 
 
-def _fill(path: Path, parts: tuple[Array, ...]) -> bool:
+def _fill(path: str, parts: tuple[Array, ...]) -> bool:
     """Reads a chunk into the parts, and returns whether it is whole."""
     checksum = 0
     try:
-        with path.open("rb", buffering=0) as file:
+        with io.FileIO(path) as file:
             for part in parts:
                 # A piece is still in the processor's cache when its checksum is taken.
                 for start in range(0, len(part), _PIECE_BYTES):

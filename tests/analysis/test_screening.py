@@ -8,12 +8,12 @@ import spoiling
 from helpers import imported
 from synthetic import sound, stored
 
-from leaklab import analysis
+from leaklab import analysis, workers
 from leaklab.analysis.preprocessing.stage import Stage
 from leaklab.analysis.preprocessing.steps import Steps
 from leaklab.errors import LeaklabError
 from leaklab.store.origin import Origin
-from leaklab.store.screening import Screening, measure, measures
+from leaklab.store.screening import ColumnSums, Screening, measure, measures
 from leaklab.store.screening.repeats import Repeats
 
 
@@ -231,6 +231,43 @@ def test_the_compiled_loop_equals_numpy(monkeypatch, rng):
     compiled = measure(np.arange(30), samples, window=range(7, 90))
     assert compiled.powers == pytest.approx(plain.powers, rel=1e-5)
     assert np.array_equal(compiled.hashes, plain.hashes)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "count", "width"),
+    [("i2", 9003, 37), ("i2", 7, 2100), ("u2", 9001, 20), ("i1", 50, 9)],
+)
+def test_the_loop_that_also_sums_columns_is_exact(dtype, count, width, monkeypatch, rng):
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    samples = rng.integers(least, most, (count, width), dtype, endpoint=True)
+    # The typical trace is at one end of the range, and nearly all others are at the other.
+    samples[:, 3], samples[:, 4] = most, least
+    samples[np.arange(27) * (count - 1) // 26, 3:5] = least, most
+    rows, window = np.arange(count), range(2, width - 1)
+    plain = measure(rows, samples, window=window)
+    monkeypatch.setattr(measures, "_COMPILED_FROM", 0)
+    columns = ColumnSums(np.split(rng.permutation(count), [0, 2]))
+    compiled = measure(rows, samples, window=window, columns=columns)
+    assert compiled.powers == pytest.approx(plain.powers, rel=1e-5)
+    assert np.array_equal(compiled.hashes, plain.hashes)
+    for members, totals in zip(columns.classes, columns.totals, strict=True):
+        values = samples[members, 2:-1].astype(np.int64)
+        assert np.array_equal(totals, [values.sum(axis=0), (values**2).sum(axis=0)])
+
+
+@pytest.mark.parametrize("order", [1, 3])
+def test_tvla_is_the_same_compiled_and_on_any_threads(order, monkeypatch, rng, tmp_path):
+    samples, groups = rng.integers(-99, 99, (3000, 40), np.int16), rng.integers(0, 2, 3000, "u1")
+    samples[2900], samples[1500], samples[70] = samples[3], 0, 20 * samples[70]
+    traces = stored(tmp_path / "set", samples, 200, group=groups)
+    results = []
+    for least, jobs in [(2**20, 1), (0, 1), (0, 3)]:
+        monkeypatch.setattr(measures, "_COMPILED_FROM", least)
+        monkeypatch.setattr(workers, "analysis_jobs", lambda jobs=jobs: jobs)
+        result = analysis.tvla(traces, order=order, window=(3, 38))
+        results.append((result.to_json(), result.power.t[order].tolist()))
+    assert results[0] == results[1] == results[2]
+    assert [defect.traces for defect in result.defects] == [(1500,), (2900,), (70,)]
 
 
 @pytest.mark.acceptance

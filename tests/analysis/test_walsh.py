@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from synthetic import stored
 
+from leaklab import workers
 from leaklab.analysis import cpa
 from leaklab.analysis.intermediates.aes_steps import SBOX
 from leaklab.analysis.preprocessing import leakage as reading
@@ -36,7 +37,7 @@ def plain(samples, known, other):
 def compiled(leakage, has_other):
     other = (lambda inputs: inputs["s"].T) if has_other else None
     parts = walsh._by_transforms(leakage, SBOX, lambda inputs: inputs["x"].T, other)
-    spans, values = zip(*((span, values.copy()) for span, values in parts), strict=True)
+    spans, values = zip(*parts, strict=True)
     assert [sample for span in spans for sample in span] == list(range(leakage.width))
     return np.concatenate(values, axis=2)
 
@@ -116,6 +117,20 @@ def test_the_verdict_is_that_of_the_matrix_product(leak, tmp_path, monkeypatch):
     for name in ("secret", "confident", "reason", "leakage_model", "peak_samples", "sure_bytes"):
         assert getattr(fast, name) == getattr(slow, name)
     assert fast.scores == pytest.approx(slow.scores, abs=1e-5)
+
+
+def test_any_number_of_threads_gives_the_same_bits(tmp_path, monkeypatch):
+    rng = np.random.default_rng(2)
+    samples, x = rng.integers(-99, 99, (500, 700), np.int16), inputs_of_every_balance(rng, 500)
+    monkeypatch.setattr(reading, "_BLOCK_ROWS", 200)
+    leakage, found = (
+        Leakage(stored(tmp_path / "set", samples, x=x), range(500), range(700), "x"),
+        [],
+    )
+    for jobs in (1, 3):
+        monkeypatch.setattr(workers, "analysis_jobs", lambda jobs=jobs: jobs)
+        found.append(compiled(leakage, False))
+    assert np.array_equal(*found)
 
 
 def test_samples_in_any_order_are_read_from_disk(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Feeds a set or a stream to Welch's test, here or on a cluster, with the same result."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
@@ -8,15 +9,19 @@ from itertools import pairwise
 
 import numpy as np
 
+from leaklab import workers
 from leaklab.analysis.leakage.progression import Progression, checkpoints
 from leaklab.analysis.preprocessing.stage import Seen, Stage, Work
-from leaklab.analysis.statistics.welch import WelchTest
+from leaklab.analysis.statistics.welch import WelchTest, rows_by_group
 from leaklab.errors import LeaklabError
-from leaklab.store.format import SAMPLES, Array
+from leaklab.store.format import SAMPLES, Array, compilable
+from leaklab.store.screening import ColumnSums
 from leaklab.store.stream import Arrays
 
 # A fixed key of average weight takes the average time, and shows only in the variance.
 TIMING_ORDER = 2
+# The sums of longer traces are so large that only one thread makes them.
+_LONG_TRACE = 1 << 17
 
 Progress = Callable[[int], object]
 
@@ -94,7 +99,8 @@ def accumulate(
     task = partial(_sum_batch, stage.work_on_all(), order, asked, checkpoints(len(stage)))
     window = asked
     chosen_for: list[tuple[float, float] | None] = []
-    with closing(stage.map(task, ("group", "cycles"))) as batches:
+    jobs = workers.analysis_jobs() if max(stage.width, stage.source.width) <= _LONG_TRACE else 1
+    with closing(stage.map(task, ("group", "cycles"), jobs)) as batches:
         for done, batch in batches:
             if batch:
                 for part in batch.parts:
@@ -132,11 +138,19 @@ def _sum_batch(
     arrays, kept = work.kept(arrays, rows)
     if not len(kept):
         return None
-    samples, seen = work(arrays, kept, window)
-    groups, before = arrays["group"].reshape(-1), kept[0] - np.searchsorted(work.left_out, kept[0])
+    groups, before = arrays["group"].reshape(-1), int(kept[0]) - bisect_left(work.left_out, kept[0])
     cuts = [stop - before for stop in stops if 0 < stop - before < len(kept)]
-    parts = []
-    for start, stop in pairwise([0, *cuts, len(kept)]):
-        parts.append(WelchTest(len(window), order))
-        parts[-1].update(samples[start:stop, window.start : window.stop], groups[start:stop])
+    ends = list(pairwise([0, *cuts, len(kept)]))
+    classes = [start + rows for start, stop in ends for rows in rows_by_group(groups[start:stop])]
+    columns = ColumnSums(classes)
+    samples, seen = work(arrays, kept, window, columns if order == 1 else None)
+    parts = [WelchTest(len(window), order) for _ in ends]
+    if columns.totals is None:
+        samples = compilable(samples[:, window.start : window.stop])
+    for number, members in enumerate(classes):
+        part, group = parts[number // 2], number % 2
+        if columns.totals is None:
+            part._add(group, samples, members)
+        else:
+            part._exact[group].take(len(members), columns.totals[number])
     return _Batch(parts, groups, arrays.get("cycles"), seen)

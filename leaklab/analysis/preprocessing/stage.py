@@ -1,5 +1,6 @@
 """The road from a set or a stream to a statistic: leaving out, preprocessing and screening."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from leaklab.store import TraceSet
 from leaklab.store.format import SAMPLES
 from leaklab.store.origin import origin_of
 from leaklab.store.reader import arrays_of, header_of
-from leaklab.store.screening import Defect, Measures, Screening, measure
+from leaklab.store.screening import ColumnSums, Defect, Measures, Screening, measure
 from leaklab.store.screening.defect import Found
 from leaklab.store.screening.examples import Examples
 from leaklab.store.stream import Arrays, Batches, Value
@@ -48,18 +49,20 @@ class Work:
 
     def kept(self, arrays: Arrays, rows: range) -> tuple[Arrays, Indices]:
         numbers = np.arange(rows.start, rows.stop)
-        first, stop = np.searchsorted(self.left_out, [rows.start, rows.stop])
+        first, stop = bisect_left(self.left_out, rows.start), bisect_left(self.left_out, rows.stop)
         if first == stop:
             return arrays, numbers
         kept = np.delete(numbers, self.left_out[first:stop] - rows.start)
         return {name: values[kept - rows.start] for name, values in arrays.items()}, kept
 
-    def __call__(self, arrays: Arrays, rows: Indices, window: range) -> tuple[Array, Seen]:
+    def __call__(
+        self, arrays: Arrays, rows: Indices, window: range, columns: ColumnSums | None = None
+    ) -> tuple[Array, Seen]:
         """Takes traces that are kept, and returns their new samples."""
         recorded, groups = arrays[SAMPLES], arrays.get("group")
         if not self.pipeline.steps.change_samples:
             # Measuring shows any infinities, which saves a pass over the samples.
-            measures = measure(rows, recorded, None, groups, window, self.last_row)
+            measures = measure(rows, recorded, None, groups, window, self.last_row, columns)
             if not measures.has_infinity.any():
                 return recorded, Seen(measures, np.empty(0, np.intp))
         samples, shifts = self.pipeline(recorded)
@@ -96,19 +99,28 @@ class Stage:
         return replace(self.work, last_row=len(self) - 1 + int(before_last))
 
     def map(
-        self, task: Callable[[Arrays, range], Value], columns: tuple[str, ...] = ("group",)
+        self,
+        task: Callable[[Arrays, range], Value],
+        columns: tuple[str, ...] = ("group",),
+        jobs: int = 1,
     ) -> Generator[tuple[int, Value], None, None]:
-        """As `Batches.map`, for a set too. `task` gets the recorded traces, with none left out."""
+        """As `Batches.map`, for a set too. `task` gets the recorded traces, with none left out.
+
+        A set that is read on this computer takes `jobs` threads.
+        """
         source = self.source
         if isinstance(source, Batches):
             yield from source.map(task)
             return
         chunks = [range(rows.start, rows.stop) for rows in source.batches()]
         if self._scheduler is None:
-            yield from ((rows.stop, task(_read(source, columns, rows), rows)) for rows in chunks)
-            return
-        remote = partial(_on_a_worker, source.path.resolve(), source.origin, columns, task)
-        with closing(workers.on_cluster(remote, chunks, self._scheduler)) as values:
+            values = workers.each(
+                lambda rows: task(_read(source, columns, rows), rows), chunks, jobs
+            )
+        else:
+            remote = partial(_on_a_worker, source.path.resolve(), source.origin, columns, task)
+            values = workers.on_cluster(remote, chunks, self._scheduler)
+        with closing(values):
             yield from ((rows.stop, value) for rows, value in zip(chunks, values, strict=True))
 
     def record(self, seen: Seen) -> None:

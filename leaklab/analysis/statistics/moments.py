@@ -17,7 +17,7 @@ from leaklab.analysis.arrays import Array, Floats
 class Moments:
     """The mean is `origin + mean`, kept apart so that a large offset costs no precision.
 
-    `sums[p]` is the sum of the p-th powers about the mean, for p up to `highest`.
+    `sums[p]` is the sum of the p-th powers about the mean, for p up to `highest`, at most 6.
     """
 
     def __init__(self, width: int, highest: int) -> None:
@@ -43,17 +43,23 @@ class Moments:
         from leaklab.analysis.statistics import kernels
 
         batch = Moments(samples.shape[1], len(self.sums) - 1)
-        batch.mean, batch.sums = np.zeros(self.mean.shape), np.zeros(self.sums.shape)
-        batch.count = batch.sums[0] = len(rows)
         batch.origin = samples[rows[0]].astype(np.float64)
-        kernels.centred_sums(samples, rows, batch.origin, batch.mean, batch.sums)
+        batch.mean, rows = np.zeros(len(batch.origin)), rows.astype(np.uint64)
+        kernels.mean_above(samples, rows, batch.origin, batch.mean)
+        add, highest = (kernels.add_squares, 2) if len(self.sums) == 3 else (kernels.add_powers, 6)
+        sums = np.zeros((highest + 1, len(batch.origin)))
+        add(samples, rows, batch.origin, batch.mean, sums)
+        batch.count = sums[0] = len(rows)
+        batch.sums = sums[: len(self.sums)]
         self.merge(batch)
 
     def merge(self, other: "Moments") -> None:
         if other.count == 0:
             return
-        if self.count == 0:
-            self.origin = other.origin
+        if self.count == 0:  # no array is changed in place, so they can be shared
+            self.count, self.origin = other.count, other.origin
+            self.mean, self.sums = other.mean, other.sums
+            return
         step = other.mean_above(self)
         share = other.count / (self.count + other.count)
         with np.errstate(invalid="ignore"):  # an infinite sample ends as a t of NaN
@@ -88,8 +94,8 @@ class ExactSums:
 
     def __init__(self, width: int) -> None:
         self.count = 0
-        self._sums = np.zeros(width, np.int64)
-        self._squares = np.zeros(width, np.int64)
+        # The sums, and the sums of squares. As in `Moments`, these zeros take no memory.
+        self._totals: Array = np.ndarray((2, width), np.int64, bytes(8), strides=(0, 0))
 
     @staticmethod
     def takes(dtype: np.dtype[Any]) -> bool:
@@ -98,25 +104,34 @@ class ExactSums:
     def add(self, samples: Array, rows: Array) -> None:
         from leaklab.analysis.statistics import kernels
 
-        kernels.add_exact(samples, rows, self._sums, self._squares)
-        self.count += len(rows)
+        totals = np.zeros(self._totals.shape, np.int64)
+        kernels.add_exact(samples, rows, totals[0], totals[1])
+        self.take(len(rows), totals)
+
+    def take(self, count: int, totals: Array) -> None:
+        """Adds so many rows' sums and sums of squares. It may keep `totals`, and change it."""
+        if self.count:
+            self._totals += totals
+        else:
+            self._totals = totals
+        self.count += count
 
     def merge(self, other: Self) -> None:
-        self.count += other.count
-        self._sums += other._sums
-        self._squares += other._squares
+        if other.count:
+            self.take(other.count, other._totals if self.count else other._totals.copy())
 
     def keep_first(self, width: int) -> None:
-        self._sums, self._squares = self._sums[:width], self._squares[:width]
+        self._totals = self._totals[:, :width]
 
     def moments(self) -> Moments:
-        result = Moments(len(self._sums), 2)
+        sums, all_squares = self._totals
+        result = Moments(len(sums), 2)
         if self.count:
             # Centring on the integer part of the mean is still exact, and leaves nothing to cancel.
-            result.origin = np.floor(self._sums / self.count)
+            result.origin = np.floor(sums / self.count)
             whole = result.origin.astype(np.int64)
-            rest = self._sums - whole * self.count
-            squares = self._squares - whole * self._sums - whole * rest
+            rest = sums - whole * self.count
+            squares = all_squares - whole * sums - whole * rest
             result.sums = np.zeros(result.sums.shape)
             result.count = result.sums[0] = self.count
             result.mean = rest / self.count

@@ -9,10 +9,12 @@ convolution, of the traces in which it is set.
 """
 
 import math
+import threading
 from collections.abc import Iterator
 
 import numpy as np
 
+from leaklab import workers
 from leaklab.analysis.arrays import Array, Floats, Singles
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage, reciprocal_root
 from leaklab.analysis.statistics import pearson
@@ -30,7 +32,7 @@ _CACHE_LINE = 64
 def xor_correlations(
     leakage: Leakage, box: Array, known: Predict, other: Predict | None = None
 ) -> Iterator[tuple[range, Array]]:
-    """Yields them span by span, by byte, guess and sample. Each array may overwrite the last.
+    """Yields them span by span, by byte, guess and sample.
 
     `known` and `other` give x and s, by byte and trace.
     """
@@ -64,7 +66,7 @@ def _by_transforms(
                 if part in totals:
                     products += totals.pop(part)
                 if scale is None:
-                    totals[part] = products.copy()
+                    totals[part] = products
                 else:
                     yield part, np.multiply(products, scale, out=products)
 
@@ -101,14 +103,18 @@ def _products(
     most = rows // kernels.GROUP + 256
     groups = np.full((*shape, most, kernels.GROUP + 1), rows, np.uint16)
     kernels.group_rows(x, s, groups, used := np.empty(shape, np.intp), np.empty(256, np.intp))
-    tile, sums = _aligned(rows + 1, kernels.TILE), _aligned(256, kernels.TILE)
-    result = _aligned(len(x), 256, kernels.TILE)
-    for first in range(0, len(span), kernels.TILE):
-        part = span[first : first + kernels.TILE]
+    rooms = threading.local()
+
+    def of_a_tile(first: int) -> tuple[range, Singles]:
+        if not hasattr(rooms, "tile"):
+            rooms.tile, rooms.sums = _aligned(rows + 1, kernels.TILE), _aligned(256, kernels.TILE)
+        part, result = span[first : first + kernels.TILE], _aligned(len(x), 256, kernels.TILE)
         chosen = slice(part.start, part.stop)
-        kernels.standardise(values, first, leakage.mean[chosen], leakage.scale[chosen], tile)
-        kernels.products(tile, groups, used, spectra, sums, result)
-        yield part, result[..., : len(part)]
+        kernels.standardise(values, first, leakage.mean[chosen], leakage.scale[chosen], rooms.tile)
+        kernels.products(rooms.tile, groups, used, spectra, rooms.sums, result)
+        return part, result[..., : len(part)]
+
+    return workers.each(of_a_tile, range(0, len(span), kernels.TILE), workers.analysis_jobs())
 
 
 def _aligned(*shape: int) -> Singles:

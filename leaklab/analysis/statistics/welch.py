@@ -5,9 +5,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leaklab.analysis.arrays import Floats
+from leaklab.analysis.arrays import Array, Floats, Indices
 from leaklab.analysis.statistics.moments import ExactSums, Moments
 from leaklab.errors import LeaklabError, check_range
+from leaklab.store.format import compilable
 
 MAX_ORDER = 3
 # What two unequal constants give, where t itself would be infinite.
@@ -39,12 +40,14 @@ class WelchTest:
         self._width, self._order = width, order
         self._exact = [ExactSums(width), ExactSums(width)]
         self._centred = [Moments(width, 2 * order), Moments(width, 2 * order)]
+        # At order 1, both kinds of sum together, and the count and the width that they are for.
+        self._joined = [((0, width), moments) for moments in self._centred]
 
     @property
     def counts(self) -> tuple[int, int]:
         """The traces seen in group 0 and in group 1."""
-        first, second = (self._exact[g].count + self._centred[g].count for g in (0, 1))
-        return first, second
+        exact, centred = self._exact, self._centred
+        return exact[0].count + centred[0].count, exact[1].count + centred[1].count
 
     def update(self, samples: ArrayLike, groups: ArrayLike) -> None:
         """Adds a row of `samples` for each entry of `groups`, which is 0 or 1."""
@@ -54,17 +57,9 @@ class WelchTest:
                 f"The samples must be numbers, one row of {self._width} for each of the "
                 f"{len(labels)} groups given, not {table.dtype} of shape {table.shape}."
             )
-        rows = [np.flatnonzero(labels == group) for group in (0, 1)]
-        if len(rows[0]) + len(rows[1]) != len(labels):
-            stray = labels[(labels != 0) & (labels != 1)][0]
-            raise LeaklabError(f"Each group must be 0 or 1, but one is {stray}.")
-        small_integers = table.dtype.kind in "iu" and table.itemsize <= 2
-        kept = small_integers or table.dtype == np.float32
-        table = np.ascontiguousarray(table, table.dtype.newbyteorder("=") if kept else np.float64)
-        for group, chosen in enumerate(rows):
-            if len(chosen):
-                exact = small_integers and self._order == 1
-                (self._exact[group] if exact else self._centred[group]).add(table, chosen)
+        table = compilable(table)
+        for group, rows in enumerate(rows_by_group(labels)):
+            self._add(group, table, rows)
 
     def merge(self, other: Self) -> None:
         """Adds everything that another test of the same width and order has seen."""
@@ -86,6 +81,11 @@ class WelchTest:
         else:
             difference = np.where(np.isclose(mean0, mean1, 1e-13, 0), 0.0, mean0 - mean1)
         return welch_t(difference, variance0 / (first.count - 1) + variance1 / (second.count - 1))
+
+    def _add(self, group: int, samples: Array, rows: Indices) -> None:
+        if len(rows):
+            is_exact = self._order == 1 and ExactSums.takes(samples.dtype)
+            (self._exact[group] if is_exact else self._centred[group]).add(samples, rows)
 
     def _dispersion(self, order: int) -> float:
         """Returns t's largest standard deviation at any sample when nothing leaks, or at least 1.
@@ -120,9 +120,19 @@ class WelchTest:
     def _moments(self, group: int) -> Moments:
         if self._order > 1:
             return self._centred[group]
-        moments = self._exact[group].moments()
-        moments.merge(self._centred[group])
-        return moments
+        if self._joined[group][0] != (state := (self.counts[group], self._width)):
+            moments = self._exact[group].moments()
+            moments.merge(self._centred[group])
+            self._joined[group] = state, moments
+        return self._joined[group][1]
+
+
+def rows_by_group(labels: Array) -> list[Indices]:
+    rows = [(labels == group).nonzero()[0] for group in (0, 1)]
+    if len(rows[0]) + len(rows[1]) != len(labels):
+        stray = labels[(labels != 0) & (labels != 1)][0]
+        raise LeaklabError(f"Each group must be 0 or 1, but one is {stray}.")
+    return rows
 
 
 def welch_t(difference: Floats, its_variance: Floats) -> Floats:

@@ -7,7 +7,7 @@ matter at all, so they are judged on a few hundred, spread over the whole set.
 """
 
 from leaklab.store.screening.defect import Defect
-from leaklab.store.screening.measures import Measures, measure
+from leaklab.store.screening.measures import ColumnSums, Measures, measure
 from leaklab.store.screening.tally import Screening
 
-__all__ = ["Defect", "Measures", "Screening", "measure"]
+__all__ = ["ColumnSums", "Defect", "Measures", "Screening", "measure"]

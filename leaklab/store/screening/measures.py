@@ -1,7 +1,9 @@
 """What screening needs from one batch. It depends on no other batch."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +19,19 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _MULTIPLIERS = (
     np.random.default_rng(0).integers(2**64, size=2 * _HASHED_SAMPLES, dtype=np.uint64) | 1
 )
+
+
+@dataclass
+class ColumnSums:
+    """Asks `measure` to sum the samples of some classes of traces too, in the same loop.
+
+    It does so only where that is quick and exact: for many 8- or 16-bit samples.
+    """
+
+    # The indices of each class's traces in the batch. Every trace is in one.
+    classes: Sequence[Array]
+    # By class: the sums, and the sums of squares, at each sample of the window.
+    totals: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,7 @@ def measure(
     groups: Array | None = None,
     window: range | None = None,
     last_row: int = 0,
+    columns: ColumnSums | None = None,
 ) -> Measures:
     """`analysed` is `recorded` after any preprocessing, and `window` is the part that counts.
 
@@ -58,7 +74,7 @@ def measure(
     analysed = recorded if analysed is None else compilable(analysed)
     groups = groups.reshape(-1) if groups is not None and groups.size == len(rows) else None
     window = window or range(analysed.shape[1])
-    powers, hashes = _sum_rows(analysed, window, recorded)
+    powers, hashes = _sum_rows(analysed, window, recorded, columns)
 
     is_zero, is_flat, has_nan, has_infinity = np.zeros((4, len(rows)), bool)
     if recorded.shape[1] >= _MIN_FLAT_WIDTH:
@@ -101,22 +117,44 @@ def examples_among(rows: Array, last_row: int, width: int) -> Array:
     return np.asarray((turns - np.floor(turns)) * (last_row + 1) < wanted)
 
 
-def _sum_rows(samples: Array, window: range, recorded: Array) -> tuple[Array, Array]:
+def _sum_rows(
+    samples: Array, window: range, recorded: Array, columns: ColumnSums | None
+) -> tuple[Array, Array]:
     part, bits = samples[:, window.start : window.stop], _words(recorded)
-    each = -(-recorded.itemsize // bits.itemsize)  # the words in a sample
-    starts = np.arange(_HASHED_SAMPLES) * (bits.shape[1] // each - 1) // (_HASHED_SAMPLES - 1)
-    hashed = (each * starts[:, None] + np.arange(each)).ravel().astype(np.uint64)
-    reference = _typical(part).astype(np.result_type(samples.dtype, np.float32))
+    hashed = _hashed_words(bits.shape[1], -(-recorded.itemsize // bits.itemsize))
+    typical = _typical(part)
+    reference = typical.astype(np.result_type(samples.dtype, np.float32))
     if samples.dtype.kind == "f":
         reference[~np.isfinite(reference)] = 0
-    if samples.size >= _COMPILED_FROM:
-        from leaklab.store.screening import kernel
+    if samples.size < _COMPILED_FROM:
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.square(part - reference)
+            powers = np.array([squares.sum(axis=1), np.einsum("ij,ij->i", squares, squares)], float)
+        weighted = bits[:, hashed] @ _MULTIPLIERS[: len(hashed)]
+        return powers, weighted + bits.sum(axis=1, dtype=np.uint32)
 
-        return kernel.sum_rows(samples, window.start, reference, bits, hashed, _MULTIPLIERS)
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = np.square(part - reference)
-        powers = np.array([squares.sum(axis=1), np.einsum("ij,ij->i", squares, squares)], float)
-    return powers, bits[:, hashed] @ _MULTIPLIERS[: len(hashed)] + bits.sum(axis=1, dtype=np.uint32)
+    from leaklab.store.screening import kernel
+
+    powers, hashes = np.empty((2, len(samples))), np.empty(len(samples), np.uint64)
+    common = bits, hashed, _MULTIPLIERS, powers, hashes
+    if columns is None or samples.dtype.kind == "f" or samples.itemsize > 2:
+        kernel.sum_rows(samples, window.start, reference, *common)
+        return powers, hashes
+    columns.totals = np.zeros((len(columns.classes), 2, len(window)), np.int64)
+    reference, work = typical.astype(np.int32), np.zeros((3, len(window)), np.int32)
+    for rows, totals in zip(columns.classes, columns.totals, strict=True):
+        for start in range(0, len(rows), kernel.MOST_ROWS):
+            some = rows[start : start + kernel.MOST_ROWS].astype(np.uint64)
+            kernel.sum_rows_and_columns(
+                samples, window.start, reference, *common, some, work, totals
+            )
+    return powers, hashes
+
+
+@lru_cache(maxsize=8)
+def _hashed_words(words: int, in_a_sample: int) -> Array:
+    starts = np.arange(_HASHED_SAMPLES) * (words // in_a_sample - 1) // (_HASHED_SAMPLES - 1)
+    return np.asarray(in_a_sample * starts[:, None] + np.arange(in_a_sample), np.uint64).ravel()
 
 
 def _words(samples: Array) -> Array:
@@ -127,7 +165,9 @@ def _typical(samples: Array) -> Array:
     """Returns the median of the medians of three traces: robust, and far quicker than a median."""
     count = 27 if len(samples) > 500 else 9
     chosen = samples[np.arange(count) * (len(samples) - 1) // (count - 1)]
+    # The first two pass over a NaN, and the others are quicker.
+    least, most = (np.fmin, np.fmax) if samples.dtype.kind == "f" else (np.minimum, np.maximum)
     while len(chosen) > 1:
         a, b, c = chosen.reshape(3, -1, chosen.shape[1])
-        chosen = np.fmax(np.fmin(a, b), np.fmin(np.fmax(a, b), c))
+        chosen = most(least(a, b), least(most(a, b), c))
     return np.asarray(chosen[0])

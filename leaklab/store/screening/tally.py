@@ -22,6 +22,8 @@ from leaklab.wording import counted
 
 # Traces are compared with their neighbours, in blocks of this many or more.
 _BLOCK = 2048
+# A search for repeats goes through all the hashes so far, so batches wait and share one.
+_QUEUED_BATCHES, _QUEUED_BYTES = 12, 1 << 21
 # Bad traces void a pass if they are this share of a set, or add this share to a sample's variance.
 _HARMFUL_SHARE, _HARMFUL_VARIANCE = 0.01, 0.25
 # How seldom outliers may fall in one group by chance, before that counts as a difference.
@@ -57,6 +59,7 @@ class Screening:
         self._listed: dict[str, list[Array]] | None = defaultdict(list) if to_list else None
         self._examples: dict[int, _Example] = {}
         self._last_row = 0
+        self._queue: list[Measures] = []
         self._waiting: list[tuple[Array, Array | None, Array]] = []
         # The most that bad traces add to one sample's sum of squares.
         self._energies: dict[str, float] = defaultdict(float)
@@ -66,21 +69,13 @@ class Screening:
         self.over_range = Found()
 
     def add(self, batch: Measures) -> None:
-        if sum(len(rows) for rows, _, _ in self._waiting) >= _BLOCK:
-            self._judge_distances()
         self.count += len(batch.rows)
-        self._keep_examples(batch)
         if batch.has_infinity.any():
             self.over_range.add(batch.rows[batch.has_infinity])
-        repeats = self._repeats.among(batch.hashes) & (not self._is_noise_free)
-        faults, powers = (batch.is_zero, batch.is_flat, batch.has_nan, repeats), batch.powers
-        if (batch.is_flat | batch.has_nan | repeats).any():
-            is_bad = np.zeros(len(batch.rows), bool)
-            for fault, has_it in zip(_BAD, faults, strict=False):
-                self._record(fault, batch.rows, has_it & ~is_bad, powers)
-                is_bad |= has_it
-            powers = np.where(is_bad, np.nan, powers)
-        self._waiting.append((batch.rows, batch.groups, powers))
+        self._queue.append(batch)
+        queued = sum(one.recorded.nbytes + one.analysed.nbytes for one in self._queue)
+        if len(self._queue) == _QUEUED_BATCHES or queued > _QUEUED_BYTES:
+            self._take_queue()
 
     def bad_rows(self) -> Array:
         """Returns the numbers of the traces that are empty, invalid, repeated or outliers."""
@@ -148,6 +143,27 @@ class Screening:
             defects += self._misalignment(window) or drift(examples)
         return defects
 
+    def _take_queue(self) -> None:
+        batches, self._queue = self._queue, []
+        repeats = self._repeats.among(np.concatenate([batch.hashes for batch in batches]))
+        repeats &= not self._is_noise_free
+        for batch in batches:
+            self._take(batch, repeats[: len(batch.rows)])
+            repeats = repeats[len(batch.rows) :]
+
+    def _take(self, batch: Measures, repeats: Array) -> None:
+        if sum(len(rows) for rows, _, _ in self._waiting) >= _BLOCK:
+            self._judge_distances()
+        self._keep_examples(batch)
+        faults, powers = (batch.is_zero, batch.is_flat, batch.has_nan, repeats), batch.powers
+        if (batch.is_flat | batch.has_nan | repeats).any():
+            is_bad = np.zeros(len(batch.rows), bool)
+            for fault, has_it in zip(_BAD, faults, strict=False):
+                self._record(fault, batch.rows, has_it & ~is_bad, powers)
+                is_bad |= has_it
+            powers = np.where(is_bad, np.nan, powers)
+        self._waiting.append((batch.rows, batch.groups, powers))
+
     def _keep_examples(self, batch: Measures) -> None:
         if batch.last_row > self._last_row:
             width = max(batch.recorded.shape[1], batch.analysed.shape[1])
@@ -183,6 +199,8 @@ class Screening:
 
     def _faults(self) -> list[str]:
         """Returns those that some trace has, and that are no accident."""
+        if self._queue:
+            self._take_queue()
         if self._waiting:
             self._judge_distances()
         faults = [fault for fault in _BAD if self._found[fault].count]
