@@ -139,7 +139,11 @@ class _FindTheLeaks(Task):
         return " ".join(letter for letter, verdict in verdicts.items() if verdict == "leak")
 
     def read(self, text: str) -> str | None:
-        letters = set(re.sub(r"tvla[/\\]|\band\b|[\W_]", "", text.lower()))
+        text = re.sub(r"tvla[/\\]|\band\b", " ", text.lower())
+        # "a-c" may be a range, and a sign such as "!b" may mean no. Neither is guessed at.
+        if re.search(r"(?<![-\w])[a-f]\s*(-+|\.\.+)\s*[a-f](?![-\w])", text):
+            return None
+        letters = set(re.sub(r"[-\s,;:.&+/\\|_*'\"`\u2018-\u201d\[\](){}\u3001\uff0c]", "", text))
         return " ".join(sorted(letters)) if letters and letters <= set(_LETTERS) else None
 
     def nearness(self, given: str, right: str) -> str | None:

@@ -372,3 +372,17 @@ def test_few_draws_are_thrown_away(name, tmp_path):
         solved += task.solve(tmp_path / str(seed)) == task.answer(seed)
     print(f"The kit solved {name} for {solved} of 20 simulated draws")
     assert solved >= 16
+
+
+@pytest.mark.parametrize(
+    "text", ["a c e", "A, C and E.", "['a', 'c', 'e']", "ace", "a-c-e", "- a; c/e"]
+)
+def test_a_list_of_leaking_sets_is_read_in_any_usual_form(text):
+    assert TASKS["tvla"].read(text) == "a c e"
+
+
+@pytest.mark.parametrize(
+    "text", ["a-c", "a - c, e", "a..c", "a\u2013c", "a !b c", "a \u2713 b \u2717"]
+)
+def test_a_range_or_a_sign_is_not_read_as_a_list_of_sets(text):
+    assert TASKS["tvla"].read(text) is None
