@@ -134,8 +134,10 @@ def functions():
     """Yields each exercise that is a Python function, with its first right answer."""
     for lab in LABS.keys() - {7}:
         for exercise, own in groupby(answers(lab), lambda answer: answer.exercise):
+            quick = exercise in ("period", "step", "forge", "split", "masked_and", "unbeaten")
             if exercise != "by_eye":
-                yield pytest.param(next(own), id=exercise)
+                marks = [] if quick else [pytest.mark.acceptance]
+                yield pytest.param(next(own), id=exercise, marks=marks)
 
 
 @pytest.mark.parametrize("right", list(functions()))

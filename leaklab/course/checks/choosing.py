@@ -26,6 +26,9 @@ def cost(work: Work) -> str:
         ),
         "That line joins the first point and the last. Use every point.": through(0, -1),
         "That line joins the first two points. Use every point.": through(0, 1),
+        "It takes the shortest message's cycles as the set-up. That is the cost at length 0.": (
+            lambda lengths, cycles: (cycles[0], right(lengths, cycles)[1])
+        ),
         "It fits the cycles for each byte. Fit the whole counts.": (
             lambda lengths, cycles: right(lengths, cycles / lengths)
         ),
@@ -54,6 +57,9 @@ def break_even(work: Work) -> str:
         "The length is rounded down. Keep the fraction.": partial(
             right, keep=lambda x: x // 1 if x > 0 else np.inf
         ),
+        "The length is rounded down, as by `//`. Keep the fraction.": partial(
+            right, keep=lambda x: x // 1 if x >= 1 else np.inf
+        ),
         "That is the cost where the lines cross. Return the length.": (
             lambda first, second: first[0] + first[1] * right(first, second)
         ),
@@ -76,6 +82,7 @@ def break_even(work: Work) -> str:
     special: dict[str, Case] = {
         "the rates are equal, so the lines never cross": ((1000, 30), (5000, 30)),
         "the rates are equal NumPy floats, as `cost` gives": ((5000, fitted[1]), fitted),
+        "the lines cross between 0 and 1": ((100, 90), (130, 20)),
         "the lines cross at 0, which is not above 0": ((1000, 30), (1000, 50)),
         "the lines are the same, as when the next cell compares GCM with itself": (fitted, fitted),
     }
@@ -169,6 +176,15 @@ def choose(work: Work) -> str:
 
     mistakes: Mistakes = {
         "One that fills the memory exactly still fits.": partial(right, fits=operator.lt),
+        "One that fills the ROM exactly still fits.": (
+            lambda found, length, rom, ram, channels: right(found, length, rom - 1, ram, channels)
+        ),
+        "One that fills the RAM exactly still fits.": (
+            lambda found, length, rom, ram, channels: right(found, length, rom, ram - 1, channels)
+        ),
+        "Only the first channel counts, but every channel that is named must pass.": partial(
+            right, every=lambda passed: all(passed[:1])
+        ),
         "It ignores the limit on RAM.": partial(right, memories=["rom"]),
         "It ignores the limit on ROM.": partial(right, memories=["ram"]),
         "It takes fitting one of the memories as enough. Both must fit.": partial(right, both=any),

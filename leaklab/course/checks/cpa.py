@@ -82,6 +82,9 @@ def correlate(work: Work) -> str:
         "means.": partial(_correlate, total=np.mean),
         "The square root is missing.": partial(_correlate, root=np.positive),
         "Those are the numerators alone.": partial(_correlate, root=np.ones_like),
+        "The numerator has centred values, but the denominator does not.": lambda x, y: (
+            _correlate(x, y, root=np.ones_like) / np.sqrt(np.outer((x**2).sum(0), (y**2).sum(0)))
+        ),
         "It mixes n and n - 1: every value is too small by (n - 1) / n, for n traces.": (
             lambda x, y: _correlate(x, y) * (len(x) - 1) / len(x)
         ),
@@ -147,6 +150,7 @@ def recover_key(work: Work) -> str:
     rng, cases = fixed_rng(), []
     for count, width, sign in ((60, 20, 1), (70, 24, -1), (50, 210, 1)):
         key, plaintexts = np.vsplit(rng.integers(0, 256, (count + 1, 16), np.uint8), [1])
+        key[0, :2] = 0, 255  # the first guess and the last
         samples = rng.normal(0, 0.5, (count, width))
         samples[:, rng.permutation(width)[:16]] += sign * WEIGHT[SBOX[plaintexts ^ key]]
         cases.append((plaintexts, samples))

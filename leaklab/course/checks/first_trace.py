@@ -32,6 +32,9 @@ def microseconds(work: Work) -> str:
         "It divides by `sample_interval`. That is a time, and not a frequency.": (
             lambda cycles, rate, interval: right(cycles, rate, 1 / interval)
         ),
+        "It divides by `samples_per_cycle`, and the answer is in seconds.": (
+            lambda cycles, rate, interval: cycles / rate * interval
+        ),
     }
     judge(work, right, cases, "one number, in microseconds", mistakes)
     return "3,000 cycles at 10 MHz are 300 microseconds."
@@ -61,6 +64,9 @@ def period(work: Work) -> str:
         "It ignores the sign of the score, but an inverted copy is not similar.": partial(
             right, pick=lambda scores, lags: lags[abs(scores).argmax()]
         ),
+        "It subtracts one sample, such as the first or the least. Subtract the mean.": (
+            lambda trace, lags: right(trace - trace[0], lags, centre=False)
+        ),
         "It leaves out the last of `lags`.": lambda trace, lags: right(trace, lags[:-1]),
         "It leaves out the first of `lags`.": lambda trace, lags: right(trace, lags[1:]),
         "That is the last lag whose score is over 0. Keep track of the best score.": partial(
@@ -88,6 +94,10 @@ def _periodic_traces() -> Iterator[Case]:
         yield np.tile(rng.normal(size=length), 10) + rng.normal(level, 0.3, 10 * length), lags
     # The two halves of a period are almost alike, which misleads a sum.
     yield np.tile(np.tile(rng.normal(size=20), 2) + rng.normal(0, 0.25, 40), 4), range(15, 50)
+    # A glitch at the start, so that neither the first sample nor the least is near the mean.
+    glitched = np.tile(fixed_rng().normal(size=41), 10)
+    glitched[0] -= 70
+    yield glitched, range(20, 70)
     # An echo after 45 samples, and a stronger, inverted one after 20.
     noise = rng.normal(size=2000)
     yield noise + 0.5 * np.roll(noise, 45) - 0.9 * np.roll(noise, 20), range(10, 55)
@@ -128,6 +138,16 @@ def power_by_mnemonic(work: Work) -> str:
         ),
         "It takes only each step's first cycle. Some last longer.": partial(
             right, stop=lambda _: 1
+        ),
+        "It divides by the length of the whole trace. Each mnemonic has its own count.": (
+            lambda trace, listing: right(
+                trace, listing, mean=lambda runs: sum(map(sum, runs)) / len(trace)
+            )
+        ),
+        "It takes sample i for step i. A step begins at its `start`, and may last longer.": (
+            lambda trace, listing: right(
+                trace, _listing([step.mnemonic for step in listing], [1] * len(listing))
+            )
         ),
         "It takes one cycle too many from each step. A slice excludes its end.": partial(
             right, stop=lambda cycles: cycles + 1
@@ -177,7 +197,8 @@ def spread(work: Work) -> str:
     rng = fixed_rng()
     cases = [(np.array([[1.0, 5, 2], [3, 5, 8], [1, 5, 0], [3, 5, 2]]),)]
     cases += [
-        (rng.normal(0.3, rng.random(n) / 10, (rows, n)),) for rows, n in ((50, 6), (210, 600))
+        (rng.normal(0.3, rng.random(n) * size, (rows, n)),)
+        for rows, n, size in ((50, 6, 0.1), (210, 600, 20))
     ]
     returns = "an array with a number for each column"
     judge(work, right, cases, returns, mistakes, also_right=[partial(right, ddof=1)])

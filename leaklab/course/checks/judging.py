@@ -66,12 +66,16 @@ def judge(
         if any(same(trial.answer, one, tolerance) for one in accepted):
             continue
         _require_earlier(work, uses)
-        if not trial.has_answer:
-            seen = trial.why_no_answer()
-        elif cause := _cause(trial, tried, right, mistakes, parts, tolerance):
+        if trial.has_answer and (cause := _cause(trial, tried, right, mistakes, parts, tolerance)):
             refuse(index, cause, *_about_arguments(work, cause_is_known=True))
-        else:
+        # An error in an ordinary test says more than a wrong value does.
+        for later in range(index + 1, len(tried)) if trial.has_answer else ():
+            if tried[later].error and not noted[later][0]:
+                refuse(later, tried[later].why_no_answer(), *_about_arguments(work))
+        if trial.has_answer:
             seen = difference(trial.answer, wanted[index], tolerance, returns, parts)
+        else:
+            seen = trial.why_no_answer()
         refuse(index, seen, *_about_arguments(work), *([f"In this test, {note}."] if note else []))
     for index, trial in enumerate(tried):
         if problem := (flaw and flaw(trial.answer)) or changes(trial):

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import chisquare
+from scipy.stats import binom
 
 from leaklab.course.checks.cpa import WEIGHT
 from leaklab.course.checks.judging import (
@@ -29,19 +29,20 @@ _ONLY = "Use only `&` and `^`, on the five arguments and what you make from them
 _INPUTS = ("a0", "a1", "b0", "b1", "mask")
 # A student's masks may come from a generator that we do not seed.
 _FALSE_ALARMS = 1e-9
+_DRAWS = 70_000  # for each secret: enough to notice two values that come half as often
 
 
 def split(work: Work) -> str:
     require_written(work)
     rng = fixed_rng()
-    small, large = np.array([0, 0, 90, 90, 255, 255]), np.repeat([0x00, 0x5A, 0xFF], 8000)
+    small, large = np.array([0, 0, 90, 90, 255, 255]), np.repeat([0x00, 0x5A, 0xFF], _DRAWS)
     _shares(attempt(work, {"secrets": small, "rng": rng}))
     trial, again = (attempt(work, {"secrets": large, "rng": one}) for one in rng.spawn(2))
     shares = _shares(trial)
     for index, secret in np.ndindex(2, 3):
         values = shares[index].reshape(3, -1)[secret]
-        which = f"For the secret {large[8000 * secret]}, share {index}"
-        if len(set(values)) == 1:
+        which = f"For the secret {large[_DRAWS * secret]}, share {index}"
+        if values.min() == values.max():
             if (shares == _shares(again)).all():
                 _refuse(trial, f"{which} is always {values[0]}, so it is not random.")
             _refuse(trial, f"{which} never varies. It uses the same mask for all the secrets.")
@@ -55,10 +56,10 @@ def split(work: Work) -> str:
                 f"is never {missing[0]}" if len(missing) == 1 else f"misses {len(missing)} values"
             )
             _refuse(trial, f"{which} {never}. A mask must take every value from 0 to 255.")
-        if chisquare(counts).pvalue < _FALSE_ALARMS:
+        if binom.cdf(counts.min(), _DRAWS, 1 / 256) * 256 < _FALSE_ALARMS:
             _refuse(trial, f"{which} takes some values more often than others.")
     for lag in range(1, 257):
-        if (shares[0, lag:] == shares[0, :-lag]).mean() > 0.1:
+        if (shares[0, lag : lag + 1000] == shares[0, :1000]).mean() > 0.1:
             _refuse(trial, f"The masks repeat after {lag}. Each must be drawn by itself.")
     if (shares == _shares(again)).all():
         _refuse(trial, "It makes the same masks in every call. Draw them from `rng`.")
@@ -184,6 +185,7 @@ def centred_product(work: Work) -> str:
         "It subtracts the product of the means. Subtract them before you multiply.": (
             lambda x, y: x * y - x.mean() * y.mean()
         ),
+        "It adds the centred values. Multiply them.": lambda x, y: x - x.mean() + y - y.mean(),
         "Only the first is centred.": lambda x, y: (x - x.mean()) * y,
         "Only the second is centred.": lambda x, y: x * (y - y.mean()),
         f"It subtracts the first's mean from both. {own}": (
@@ -233,6 +235,9 @@ def flips(work: Work) -> str:
         f"The first step is missing. {starts}": lambda values: right(values)[1:],
         f"The first step follows the last value. {starts}": partial(right, start=lambda v: v[-1:]),
         f"The first step changes nothing. {starts}": partial(right, start=lambda v: v[:1]),
+        "It compares each value with the next one. Compare it with the one before.": (
+            lambda values: right(values[::-1])[::-1]
+        ),
         "It works along the wrong axis. Each row is a step, and each column a trace.": (
             lambda values: right(values.T).T
         ),

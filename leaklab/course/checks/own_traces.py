@@ -113,6 +113,9 @@ def tidy(work: Work) -> str:
         "It keeps the traces that match badly, and drops the others.": partial(
             right, good=operator.lt
         ),
+        "It ignores the sign of a shift. An early trace must move forward.": partial(
+            right, moves=lambda shifts, kept: abs(shifts[kept])
+        ),
         "It drops no traces.": partial(right, good=lambda scores, least: scores < np.inf),
         f"It drops traces, but keeps every plaintext. {own}": partial(
             right, texts=lambda plaintexts, kept: plaintexts
@@ -190,7 +193,7 @@ def confirmed_key(work: Work) -> str:
         ),
     }
     rng, cases = fixed_rng(), []
-    for spoiled in ([], [15], list(range(16)), [0], [], [7]):
+    for spoiled in ([], [15], [0], [], [7], *[list(range(16))] * 4):
         scores, plaintext = rng.random((256, 16)), rng.integers(0, 256, 16, np.uint8)
         key = bytes(scores.argmax(axis=0).tolist())
         ciphertext = np.array(list(aes_encrypt(key, plaintext.tobytes())), np.uint8)

@@ -223,6 +223,12 @@ def ghash(work: Work) -> str:
         "It multiplies each block alone. Multiply the whole sum.": partial(
             _ghash, update=lambda total, block, h: total ^ _multiply(block, h)
         ),
+        "It joins the sum and the block with `|`. In GHASH, addition is XOR.": partial(
+            _ghash, update=lambda total, block, h: _multiply(total | block, h)
+        ),
+        "It joins the sum and the block with `+`. In GHASH, addition is XOR.": partial(
+            _ghash, update=lambda total, block, h: _multiply(total + block, h)
+        ),
         "It forgets the sum, so only the last block counts.": partial(
             _ghash, chosen=slice(-1, None)
         ),

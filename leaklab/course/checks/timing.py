@@ -149,6 +149,12 @@ def weight_of_h(work: Work) -> str:
                 cycles - costs[0] + right(0, block, (0, *costs[1:]), whole=float)
             )
         ),
+        "It exchanges a and r. The costs are (base, a, r).": (
+            lambda cycles, block, costs: right(cycles, block, (costs[0], costs[2], costs[1]))
+        ),
+        "It rounds the costs. Round only the answer.": (
+            lambda cycles, block, costs: right(cycles, block, tuple(map(round, costs)))
+        ),
         "It counts the ones in the block, and not its reductions.": (
             lambda cycles, block, costs: round(
                 (cycles - costs[0] - costs[2] * int.from_bytes(block).bit_count()) / costs[1]
@@ -162,7 +168,7 @@ def weight_of_h(work: Work) -> str:
     for weight, error, (base, a, r) in (
         (61, 0, (900.0, 7.0, 3.0)),
         (70, -0.2, (2500.0, 3.0, 4.0)),
-        (55, 0.3, (12_000.0, 70.0, 9.0)),
+        (55, 0.3, (12_000.3, 2.5, 9.4)),
         (64, -1e-9, (1400.0, 2.0, 0.0)),
     ):
         block = rng.bytes(16)

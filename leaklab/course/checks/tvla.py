@@ -45,6 +45,12 @@ def welch_t(work: Work) -> str:
         f"It uses the first group's size twice. {own}": dividing(lambda n0, n1: (n0, n0)),
         f"It uses the second group's size twice. {own}": dividing(lambda n0, n1: (n1, n1)),
         f"The two sizes are exchanged. {own}": dividing(lambda n0, n1: (n1, n0)),
+        "It divides by n - 1. With ddof=1 in the variance, divide by n.": dividing(
+            lambda n0, n1: (n0 - 1, n1 - 1)
+        ),
+        "It cuts the groups to the same size. Use every trace.": (
+            lambda first, second: right(first[: len(second)], second[: len(first)])
+        ),
         f"It leaves out the sizes. {own}": dividing(lambda n0, n1: (1, 1)),
         "It divides by the number of samples. A group's size is its number of rows.": (
             lambda first, second: dividing(lambda *_: [first.shape[1]] * 2)(first, second)
