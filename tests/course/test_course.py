@@ -3,11 +3,14 @@
 import json
 import re
 import sys
+from itertools import groupby, zip_longest
 
+import jupytext
 import nbformat
 import pytest
 from helpers import ROOT
 from kernels import Kernel
+from student_answers import answers, filled
 
 from leaklab import LeaklabError, store
 from leaklab.course import Lab, NotYetError, notebooks, outline, sources
@@ -83,9 +86,9 @@ def kernel_in(folder):
     return Kernel(folder)
 
 
-def run_solution(kernel, number, target):
+def run_solution(kernel, number, target, cells=None):
     text = ""
-    for code in code_for(number, target, solved=True):
+    for code in cells or code_for(number, target, solved=True):
         ran = kernel.run(code)
         assert (ran.error, ran.warnings) == ("", ""), code
         assert "Right. " in ran.text or not is_check(code), code
@@ -125,6 +128,18 @@ def run_lab(number, target, folder):
 @every_lab
 def test_the_solution_runs_and_unfilled_cells_say_what_to_do(number, tmp_path):
     run_lab(number, "simulator", tmp_path)
+
+
+@pytest.mark.acceptance
+@every_lab
+def test_other_right_answers_work_in_the_cells_after_them(number, tmp_path):
+    right = [answer for answer in answers(number) if answer.hint is None]
+    forms = [list(own) for _, own in groupby(right, lambda answer: answer.exercise)]
+    with kernel_in(tmp_path) as kernel:
+        for chosen in zip_longest(*(own[1:] for own in forms)):
+            book = jupytext.reads(filled(number, filter(None, chosen)), fmt="py:percent")
+            cells = [cell.source for cell in book.cells if cell.cell_type == "code"]
+            run_solution(kernel, number, "simulator", cells)
 
 
 # Sends the kernel the stop button's signal, when a capture first has traces.

@@ -71,11 +71,11 @@ def diagnosis(said):
 
 
 def quick_and_slow():
-    """Each answer in lab 7 takes builds, so only three wrong ones for each exercise are quick."""
+    """An exercise's first wrong answers are quick. In lab 7 each answer takes builds."""
     for lab in LABS:
         for exercise, own in groupby(answers(lab), lambda answer: answer.exercise):
             for index, answer in enumerate(own):
-                slow = lab == 7 and index not in (1, 2, 3)
+                slow = index not in (1, 2, 3) if lab == 7 else answer.hint and index > 8
                 marks = [pytest.mark.acceptance] if slow else []
                 yield pytest.param(answer, id=f"{lab}-{exercise}-{index}", marks=marks)
 
@@ -226,3 +226,10 @@ def test_the_check_is_given_the_wrong_thing(lab, exercise, work, hint):
 
 def test_c_that_never_returns_is_stopped():
     assert "cycles" in outcome(Answer(7, "reduce", "for (;;) {}\n", ""))
+
+
+def test_a_released_notebook_need_not_forge_a_text_of_another_length():
+    wrong_today = next(answer for answer in answers(3) if "`encrypt`" in (answer.hint or ""))
+    names = notebook(filled(3, [wrong_today]))
+    del names["encrypt"]
+    assert checks_of(3)["forge"](names["forge"])

@@ -22,6 +22,7 @@ import numpy as np
 from leaklab.course import sources
 from leaklab.course.checks.values import shown
 from leaklab.errors import LeaklabError
+from leaklab.user_code import uncounted_lines
 
 Work = Callable[..., Any]
 
@@ -141,12 +142,13 @@ def _raised(work: Work, error: Exception) -> str:
     notebook = getattr(work, "__globals__", None)
     own = [(f, n) for f, n in traceback.walk_tb(error.__traceback__) if f.f_globals is notebook]
     lines = [f"It raised {said}"]
-    for file, number in dict.fromkeys((frame.f_code.co_filename, n) for frame, n in own):
-        source = linecache.getline(file, number).strip()
-        lines.append(f"  at line {number} of its cell{': ' * bool(source)}{source}")
+    for frame, number in own:
+        source = linecache.getline(frame.f_code.co_filename, number).strip()
+        place = f"  at line {number + uncounted_lines(frame)} of its cell"
+        lines.append(f"{place}: {source}" if source else place)
     if "for ^: 'float'" in said:
         lines.append("In Python, `^` is XOR, and a power is `**`.")
-    return "\n".join(lines)
+    return "\n".join(dict.fromkeys(lines))  # a comprehension or a recursion repeats its line
 
 
 def _labelled(label: str, text: str) -> str:
