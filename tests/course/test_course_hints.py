@@ -233,3 +233,9 @@ def test_a_released_notebook_need_not_forge_a_text_of_another_length():
     names = notebook(filled(3, [wrong_today]))
     del names["encrypt"]
     assert checks_of(3)["forge"](names["forge"])
+
+
+def test_a_list_that_a_later_exercise_will_use_is_right_with_advice():
+    as_array, as_list, *_ = (a for a in answers(5) if a.exercise == "predictions" and not a.hint)
+    assert re.match("Right.*`np.array`", outcome(as_list))
+    assert "np.array" not in outcome(as_array)

@@ -17,6 +17,7 @@ from leaklab.course.checks.judging import (
     not_bytes,
     overflow_warning,
 )
+from leaklab.course.checks.trials import attempt
 from leaklab.course.checks.values import Floats
 
 WEIGHT = np.array([value.bit_count() for value in range(256)])
@@ -47,7 +48,16 @@ def predictions(work: Work) -> str:
     rng = fixed_rng()
     cases = [(rng.integers(0, 256, count, np.uint8),) for count in (2, 7, 30)]
     judge(work, _predictions, cases, "an array of traces by 256 guesses", mistakes)
-    return "One prediction for each trace and guess."
+    return "One prediction for each trace and guess." + _about_lists(work, *cases[0])
+
+
+def _about_lists(work: Work, *arguments: Any) -> str:
+    """The lab's cells convert a list, but the student's own `recover_key` gets it as it is."""
+    if isinstance(
+        attempt(work, {str(n): one for n, one in enumerate(arguments)}).answer, np.ndarray
+    ):
+        return ""
+    return " It is not a NumPy array, so put `np.array` around it when you use it in exercise 3."
 
 
 def _correlate(
@@ -104,7 +114,8 @@ def correlate(work: Work) -> str:
         predicted = rng.binomial(8, 0.5, (count, guesses)).astype(dtype)
         cases.append((predicted, rng.normal(9, np.arange(1, width + 1), (count, width))))
     judge(work, _correlate, cases, "an array of guesses by samples", mistakes, tolerance=1e-4)
-    return "That is Pearson's correlation of every pair." + overflow_warning(work, *cases[1])
+    notes = _about_lists(work, *cases[0]) + overflow_warning(work, *cases[1])
+    return f"That is Pearson's correlation of every pair.{notes}"
 
 
 def recover_key(work: Work) -> str:
