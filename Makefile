@@ -68,6 +68,7 @@ acceptance: setup
 	$(MAKE) benchmarks
 
 benchmarks: boards .tools/rainbow/installed.stamp
+	@scripts/install-tools.sh browser
 	$(BIN)/pip install --quiet --no-deps --requirement benchmarks/requirements.txt
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/modelled_capture.py
 	$(BIN)/python benchmarks/run.py

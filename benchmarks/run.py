@@ -1,6 +1,7 @@
 """Measures each speed and memory goal beside its baseline, in one run. See docs/performance.md.
 
-Usage: run.py [PART ...], with the parts that `main` lists.
+Usage: run.py [PART ...], with the parts that `main` lists
+[viewer].
 Exits with 1 on a missed goal.
 """
 
@@ -168,6 +169,16 @@ def start_up() -> Iterator[Measurement]:
         )
 
 
+def viewer() -> Iterator[Measurement]:
+    from viewer_speed import measure
+
+    found = measure()
+    yield Measurement("viewer of a million samples, MB", found.megabytes, found.about, at_most=10)
+    for name, (taken, cpu), goal in ("opens", found.opening, 2000), ("redraws", found.redraw, 100):
+        detail = f"the browser's processes used {cpu:,.0f} ms of CPU"
+        yield Measurement(f"the viewer {name}, milliseconds", taken, detail, at_most=goal)
+
+
 def main() -> int:
     parts = {
         "capture": capture,
@@ -182,6 +193,7 @@ def main() -> int:
         "check": check,
         "start": start_up,
         "demo": demo_cost.on_each_board,
+        "viewer": viewer,
     }
     print(f"Simulated traces, on {len(CORES)} {platform.machine()} cores")
     missed = False

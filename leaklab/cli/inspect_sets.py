@@ -63,6 +63,7 @@ def view(
     no_tvla: bool = flag("--no-tvla", "Do not test a set that has groups."),
     snr: str | None = option("BY", "Show the SNR of a column's bytes, or of FILE.py:FUNCTION."),
     correlation: str | None = option("BY", "Show the correlation with their Hamming weights."),
+    attack: str | None = option("A", "Show the correlations of this attack of `cpa`."),
     firmware: Path | None = option("PATH", "Your own ELF file or cipher's folder."),
     as_json: options.Json = False,
 ) -> None:
@@ -83,6 +84,7 @@ def view(
             order=order,
             snr=snr,
             correlation=correlation,
+            attack=attack,
             firmware=firmware,
             progress=progress,
         )

@@ -106,6 +106,8 @@ def test_the_wheel_runs_the_demo_and_a_new_cipher_on_a_husky(python, tmp_path):
     assert (origin["scope_settings"]["model"], origin["verified"]) == ("husky", True)
     verdicts = leaklab("tvla set --expect leak")
     assert (verdicts["timing"]["verdict"], verdicts["power"]["verdict"]) == ("pass", "leak")
+    assert leaklab("view set --no-tvla --firmware mine")["sets"][0]["instructions"]
+    assert 'viewer/main.js": ' in (tmp_path / "set.html").read_text(encoding="utf-8")
 
 
 def test_the_wheels_images_serve_only_for_what_they_were_built_from(python, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 
 from leaklab import analysis
 from leaklab.analysis.arrays import Array
+from leaklab.analysis.correlation.cpa import Attack
 from leaklab.analysis.leakage.snr import byte_labels
 from leaklab.analysis.preprocessing.leakage import Leakage
 from leaklab.analysis.statistics.pearson import correlate, spans, weight
@@ -40,10 +41,11 @@ class Curve:
     step: float = 0.0
     # The number of the trace, if it is one.
     row: int | None = None
+    is_faint: bool = False
 
     def to_json(self) -> dict[str, Any]:
         about = {"name": self.name, "start": self.start, "shown": self.shown, "row": self.row}
-        return about | pack_values(self.values, self.step)
+        return about | {"isFaint": self.is_faint} | pack_values(self.values, self.step)
 
 
 @dataclass
@@ -143,6 +145,26 @@ def correlation(traces: TraceSet, by: By, samples: range) -> Panel:
     ]
     curves = _each_row("byte", np.hstack(parts), samples.start, True)
     return Panel(f"Correlation with the Hamming weight of {name}", curves)
+
+
+def cpa(traces: TraceSet, attack: Attack, samples: range) -> Panel:
+    """The guesses themselves stay out of the page."""
+    result = analysis.cpa(traces, attack, curves=True, window=(samples.start, samples.stop))
+    if not (found := result._curves):
+        raise LeaklabError(f"That attack found no correlations to show. {result.reason}")
+    at = found.samples
+    best, others = (
+        np.repeat(values, at.step, axis=1)[:, : at.stop - at.start]
+        for values in (found.best, found.others.max(axis=0, keepdims=True))
+    )
+    title = f"CPA, {'' if result.confident else 'not '}confident: |correlation| of the best guess"
+    if at.step > 1:
+        title += f", as the peak of every {at.step} samples"
+    curves = _each_row(found.noun, best, at.start, True)
+    return Panel(
+        title,
+        [*curves, Curve("other guesses", others[0], at.start, step=_step(others), is_faint=True)],
+    )
 
 
 def own(curves: Mapping[str, Any], width: int, samples: range) -> list[Panel]:

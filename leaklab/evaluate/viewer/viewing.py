@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from numbers import Integral, Real
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ import numpy as np
 
 from leaklab import analysis, store
 from leaklab.analysis import TvlaResult
-from leaklab.analysis.inputs import choose_samples, describe, require_traces
+from leaklab.analysis.correlation.cpa import Attack
+from leaklab.analysis.inputs import Window, choose_samples, describe, require_traces
 from leaklab.analysis.statistics.welch import MAX_ORDER
 from leaklab.errors import LeaklabError, check_range
 from leaklab.evaluate.viewer import band, curves, leaks
@@ -34,7 +35,6 @@ _USUAL_TRACE_VALUES = 2**20
 _GROUPS_SEARCHED = 10_000
 
 _Path = str | PathLike[str]
-_Span = tuple[float | None, float | None]
 _own_curves = curves.own
 
 
@@ -43,12 +43,13 @@ def view(
     other: TraceSet | _Path | None = None,
     *,
     rows: int | Iterable[int] | None = None,
-    window: _Span | None = None,
-    zoom: _Span | None = None,
+    window: Window | None = None,
+    zoom: Window | None = None,
     tvla: bool | TvlaResult | Sequence[bool | TvlaResult] = True,
     order: int = 1,
     snr: By | None = None,
     correlation: By | None = None,
+    attack: Attack | None = None,
     curves: Mapping[str, Any] | None = None,
     firmware: _Path | None = None,
     progress: Callable[[float], object] | None = None,
@@ -58,24 +59,27 @@ def view(
     `rows` numbers the traces to overlay. Only the samples of `window` go into the page, and it
     opens at those of `zoom`. `tvla` tests each set that has groups, up to `order`; or give a
     result for each set. `snr` and `correlation` take a column or a function, as `by` of
-    `analysis.snr`. `curves` are your own, by name: a value for each sample of the first set, or
-    rows of them. `firmware` is the ELF file or the cipher's folder, if the set is not of one of the
-    kit's variants. `progress` is called with the number of traces tested.
+    `analysis.snr`. `attack` shows the correlations of that CPA. `curves` are your own, by name: a
+    value for each sample of the first set, or rows of them. `firmware` is the ELF file or the
+    cipher's folder, if the set is not of one of the kit's variants. `progress` is called with the
+    number of traces tested.
     """
     sets = [_opened(one) for one in ([traces] if other is None else [traces, other])]
     if firmware is not None and not Path(firmware).exists():
         raise LeaklabError(f"There is no firmware at {firmware}.")
     check_range("The order", order, 1, MAX_ORDER)
     tests = _for_each_set(tvla, sets)
-    asked, opening = _whole_span(window, "window"), _whole_span(zoom, "zoom")
-    windows = [_samples(one, asked, max(one.width for one in sets)) for one in sets]
-    if (snr or correlation) and max(map(len, windows)) > MAX_STATISTIC_SAMPLES:
+    widest = max(one.width for one in sets)
+    asked = choose_samples(window, widest)
+    has_end = window is not None and len(window) == 2 and window[1] is not None
+    windows = [_samples(one, asked, has_end=has_end) for one in sets]
+    if (snr or correlation or attack) and max(map(len, windows)) > MAX_STATISTIC_SAMPLES:
         raise LeaklabError(
-            f"The viewer's SNR and correlation cover up to {MAX_STATISTIC_SAMPLES:,} samples. "
+            f"The viewer's SNR and correlations cover up to {MAX_STATISTIC_SAMPLES:,} samples. "
             f"Choose them with {option('window')}."
         )
-    first, last = opening or (None, None)
-    if (first or 0) >= max(w.stop for w in windows) or (last or math.inf) <= windows[0].start:
+    opening = choose_samples(zoom, widest)
+    if opening.start >= max(one.stop for one in windows) or opening.stop <= asked.start:
         raise LeaklabError(f"{option('zoom')} lies outside the samples that are shown.")
     named = None if rows is None else _listed(rows)
     chosen = [_rows(one, named, samples) for one, samples in zip(sets, windows, strict=True)]
@@ -87,15 +91,15 @@ def view(
         sets, _names(sets), chosen, windows, tests, strict=True
     ):
         part = _Part(one, name, numbers, samples, shown=len(numbers) if named else 1)
-        if asked is None or asked[1] is None:
+        if not has_end:
             part.note_if_cut()
         part.add_band(None if firmware is None else Path(firmware), is_alone=len(sets) == 1)
         part.add_tvla(test, order, progress and _after(done, progress))
-        part.add_statistics(snr, correlation)
+        part.add_statistics(snr, correlation, attack)
         part.panels += [] if parts else own
         parts.append(part.to_json())
         done += len(one)
-    return View({"sets": parts, "zoom": opening})
+    return View({"sets": parts, "zoom": None if zoom is None else [opening.start, opening.stop]})
 
 
 class _Part:
@@ -144,11 +148,13 @@ class _Part:
             if not self._result.power.t:
                 self._notes.append(f"No t-curve is shown. {self._result.power.reason}")
 
-    def add_statistics(self, snr: By | None, correlation: By | None) -> None:
+    def add_statistics(self, snr: By | None, correlation: By | None, attack: Attack | None) -> None:
         if snr is not None:
             self.panels.append(curves.snr(self._traces, snr, self._samples))
         if correlation is not None:
             self.panels.append(curves.correlation(self._traces, correlation, self._samples))
+        if attack is not None:
+            self.panels.append(curves.cpa(self._traces, attack, self._samples))
 
     def to_json(self) -> dict[str, Any]:
         traces, result = self._traces, self._result
@@ -221,27 +227,14 @@ def _for_each_set(tvla: object, sets: list[TraceSet]) -> list[bool | TvlaResult]
     return tests
 
 
-def _whole_span(span: object, name: str) -> tuple[int | None, int | None] | None:
-    """Widens a span of floats to whole samples."""
-    if span is None:
-        return None
-    ends = [span.start, span.stop] if isinstance(span, range | slice) else span
-    ends = list(islice(ends, 3)) if isinstance(ends, Iterable) else []
-    if len(ends) != 2 or not all(
-        end is None or (isinstance(end, Real) and math.isfinite(end)) for end in ends
-    ):
-        raise LeaklabError(f"{option(name)} takes two samples, such as (100, 2000), not {span!r}.")
-    first, last = ends
-    if last is not None and (first or 0) >= last:
-        raise LeaklabError(f"{option(name)} is empty: it must end after it starts.")
-    return None if first is None else math.floor(first), None if last is None else math.ceil(last)
-
-
-def _samples(traces: TraceSet, window: tuple[int | None, int | None] | None, widest: int) -> range:
+def _samples(traces: TraceSet, asked: range, *, has_end: bool) -> range:
     """A window may go past the end of the shorter of two sets."""
-    asked = choose_samples(window, widest)
-    samples = choose_samples((asked.start, min(asked.stop, traces.width)), traces.width)
-    if window and window[1] is not None and len(samples) > MAX_SAMPLES:
+    if asked.start >= traces.width:
+        raise LeaklabError(
+            f"The window starts at {asked.start:,}, and {traces.path} has {traces.width:,} samples."
+        )
+    samples = range(asked.start, min(asked.stop, traces.width))
+    if has_end and len(samples) > MAX_SAMPLES:
         raise LeaklabError(
             f"The viewer shows up to {MAX_SAMPLES:,} samples. Narrow {option('window')}."
         )

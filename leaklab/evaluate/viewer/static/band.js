@@ -77,5 +77,14 @@ function gather({ starts, names }, first, stop, x) {
     open.shares.set(names[i], (open.shares.get(names[i]) ?? 0) + end - start);
     if (isWide || x(end) - x(open.start) >= GATHERED) open = null;
   }
-  return blocks;
+  // Neighbours with the same functions become one, which leaves room for the names.
+  const joined = [];
+  for (const block of blocks) {
+    const last = joined.at(-1);
+    const isAlike = last?.shares.size === block.shares.size &&
+      [...block.shares.keys()].every((name) => last.shares.has(name));
+    if (isAlike) last.end = block.end;
+    else joined.push(block);
+  }
+  return joined;
 }

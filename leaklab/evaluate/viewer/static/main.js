@@ -47,7 +47,7 @@ class Page {
     const [least, most] = [Math.min(...ends(0)), Math.max(...ends(1))];
     const narrowest = clamp(sets[0].perCycle ?? 1, 1, 4);
     this.axis = new Axis(least, most, narrowest, () => this.#redraw(true));
-    if (zoom) this.axis.jump((zoom[0] ?? least) - 0.5, (zoom[1] ?? most + 1) - 0.5);
+    if (zoom) this.axis.jump(...zoom.map((end) => clamp(end - 0.5, least, most)));
     byId("stack").hidden = sets.length < 2;
     this.sets = sets.map((set, i) => new SetView(set, rates[i], this));
     this.active = this.sets.find((set) => set.stored.leaks.length) ?? this.sets[0];
@@ -191,7 +191,8 @@ fitFrame();
 try {
   const [library, content] = await Promise.all(["library", "content"].map(textOf));
   document.head.append(Object.assign(document.createElement("script"), { text: library }));
-  globalThis.Bokeh.set_log_level("error");
+  globalThis.Bokeh.logger.set_level("error");
+
   byId("status").hidden = true;
   await page.open(JSON.parse(content));
   document.body.classList.add("ready");

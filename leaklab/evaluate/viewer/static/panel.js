@@ -9,13 +9,14 @@ const MOST_VALUES = 6;
 
 export class Panel {
   static async open(stored, parent, options, toggled) {
+    const isAlone = stored.thresholds.length && stored.curves.length === 1;
     const curves = await Promise.all(stored.curves.map(async (curve, index) => ({
       ...curve,
       words: null,
       values: await words(curve.words, Float32Array),
       scale: curve.scale * stored.scale,
       offset: curve.offset * stored.scale + stored.offset,
-      colour: stored.thresholds.length && stored.curves.length === 1 ? "--ink" : colourName(index),
+      colour: curve.isFaint ? "--faint" : isAlone ? "--ink" : colourName(index),
     })));
     return new Panel(stored, curves, parent, options, toggled);
   }
@@ -27,7 +28,11 @@ export class Panel {
     this.largest = curves.length > MOST_VALUES ? element("span", "largest") : null;
     if (this.largest) legend.append(this.largest);
     for (const curve of curves) {
-      curve.button = element("button", "curve", curve.name);
+      // After "byte 0", the others need only their numbers.
+      const isShort = this.largest && curve !== curves[0] &&
+        /^(byte|bit|row) \d+$/.test(curve.name);
+      curve.button = element("button", "curve", isShort ? curve.name.split(" ")[1] : curve.name);
+      if (isShort) curve.button.ariaLabel = curve.name;
       curve.button.style.setProperty("--colour", `var(${curve.colour})`);
       curve.button.setAttribute("aria-pressed", curve.shown);
       curve.button.addEventListener("click", (event) => {

@@ -5,6 +5,8 @@ import { colour, number } from "viewer/elements.js";
 
 // The pixels left and right of the plotted area. style.css lays `.frame` over the same area.
 export const LEFT = 58, RIGHT = 12;
+// A little over a pixel, so that a lone peak is not faint.
+const BAR_WIDTH = 1.25;
 const PIXELS_FOR_DOTS = 7;
 const PIXELS_FOR_A_TICK = 110;
 // A longer label would not fit in LEFT.
@@ -72,23 +74,29 @@ export class Plot {
     for (const [curve, { renderers }] of this.#drawn) {
       if (!curve.shown) renderers.forEach((renderer) => renderer.visible = false);
     }
-    for (const curve of shown) {
-      const { line, bars } = decimate(curve, from, to, pixels);
-      for (const values of [line.y, bars.low, bars.high]) {
-        for (const value of values) {
-          if (value < low) low = value;
-          if (value > high) high = value;
-        }
+    const reduced = shown.map((curve) => decimate(curve, from, to, pixels));
+    for (const values of reduced.flatMap(({ line, bars }) => [line.y, bars.low, bars.high])) {
+      for (const value of values) {
+        if (value < low) low = value;
+        if (value > high) high = value;
       }
-      const { renderers: [asBars, asLine, asDots] } = this.#glyphs(curve);
-      asBars.data_source.data = bars;
+    }
+    if (low > high) [low, high] = [0, 0];
+    const margin = (high - low) * 0.06 || Math.abs(high) * 0.1 || 1;
+    // A bar with no height would not be drawn, and a flat stretch would look like a gap.
+    const halfPixel = (high - low + 2 * margin) / holder.clientHeight / 2;
+    reduced.forEach(({ line, bars }, index) => {
+      const [asBars, asLine, asDots] = this.#glyphs(shown[index]).renderers;
+      asBars.data_source.data = {
+        x: bars.x,
+        low: bars.low.map((value) => value - halfPixel),
+        high: bars.high.map((value) => value + halfPixel),
+      };
       asLine.data_source.data = line;
       asBars.glyph.line_alpha = shown.length > 1 ? 0.65 : 1;
       [asBars.visible, asLine.visible] = [bars.x.length > 0, line.x.length > 0];
       asDots.visible = pixels / (to - from) >= PIXELS_FOR_DOTS;
-    }
-    if (low > high) [low, high] = [0, 0];
-    const margin = (high - low) * 0.06 || Math.abs(high) * 0.1 || 1;
+    });
     figure.setv({ width: holder.clientWidth, height: holder.clientHeight });
     figure.below[0].ticker.desired_num_ticks = Math.max(2, Math.round(pixels / PIXELS_FOR_A_TICK));
     figure.x_range.setv({ start: from, end: to });
@@ -103,7 +111,7 @@ export class Plot {
       const [x, y, y0, y1] = ["x", "y", "low", "high"].map((field) => ({ field }));
       const [bars, line] = [source({ x: [], low: [], high: [] }), source({ x: [], y: [] })];
       const renderers = [
-        figure.segment({ x0: x, x1: x, y0, y1, source: bars, line_cap: "square" }),
+        figure.segment({ x0: x, x1: x, y0, y1, source: bars, line_width: BAR_WIDTH }),
         figure.line({ x, y, source: line, line_join: "bevel" }),
         figure.scatter({ x, y, source: line, size: 4 }),
       ];

@@ -5,6 +5,7 @@ import { duration, element, whole } from "viewer/elements.js";
 // The listing has this many instructions before the cursor's, and as many after.
 const NEIGHBOURS = 3;
 const MOST_FUNCTIONS = 3;
+const HINT = "Drag, scroll or pinch to zoom";
 
 // Returns the instruction at a sample and its place. If that is in doubt, it names no instruction.
 export function describe(program, sample) {
@@ -32,7 +33,7 @@ export function drawReadout(root, set, program, row, sample) {
   const texts = {
     position: parts.join(" · "),
     instruction: found?.text ?? "",
-    where: found?.where ?? (program && sample !== null ? "after the trigger fell" : ""),
+    where: found?.where ?? (sample === null ? HINT : program ? "outside the trigger" : ""),
     source: found?.source ?? "",
   };
   for (const name in texts) root.querySelector(`.${name}`).textContent = texts[name];

@@ -33,6 +33,7 @@ export class SetView {
     this.find(".leaks").hidden = !stored.leaks.length;
     this.find(".leaks h3").textContent = stored.leaksHeading;
     this.root.classList.toggle("without-code", !stored.band);
+    this.root.classList.toggle("has-lists", Boolean(stored.band || stored.leaks.length));
     for (const type of ["focusin", "pointerdown"]) {
       this.root.addEventListener(type, () => page.active = this);
     }
@@ -127,7 +128,7 @@ export class SetView {
       style.setProperty("--mark-left", percent(marked[0] - this.axis.start));
       style.setProperty("--mark-width", percent(marked[1] - marked[0]));
     }
-    const said = drawReadout(this.find(".readout"), this.stored, this.program, this.row, sample);
+    const said = drawReadout(this.root, this.stored, this.program, this.row, sample);
     return [...said, ...this.panels.flatMap((panel) => panel.read(sample))].join(". ");
   }
 
@@ -154,6 +155,7 @@ export class SetView {
     const bottom = item.offsetTop + item.offsetHeight - list.clientHeight;
     list.scrollTop = clamp(list.scrollTop, bottom, item.offsetTop);
     this.goTo(leaks[this.leak].sample);
+    this.page.active = this;
   }
 
   // The list is one stop for the Tab key.
@@ -178,8 +180,11 @@ export class SetView {
     const cautions = [];
     if (band?.varies) cautions.push("Other traces run other instructions at these samples.");
     if (band?.clock.doubt) {
-      const cycles = whole(Math.max(band.clock.early, band.clock.late));
-      cautions.push(`It may be off by ${cycles} in cycles: ${band.clock.doubt}.`);
+      const cycles = Math.max(band.clock.early, band.clock.late);
+      const amount = `${whole(cycles)} cycle${cycles > 1 ? "s" : ""}`;
+      cautions.push(
+        `Only functions are shown, and they may be off by ${amount}, since ${band.clock.doubt}.`,
+      );
     }
     this.find(".caution").textContent = cautions.join(" ");
     this.find(".leaks ol").replaceChildren(...leaks.map(({ sample, t, order }, index) => {
