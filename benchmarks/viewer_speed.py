@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from leaklab import capture, evaluate
 from leaklab.simulator import FrontEnd
 
-ROUNDS = 5
+ROUNDS = 3
 # Zooms in to the instructions and out again, then to a leak and back to everything.
 KEYS = [*"+" * 13, *"-" * 13, "n", "0"]
 
@@ -65,6 +65,7 @@ def measure() -> Figures:
         for _ in range(ROUNDS):
             page = browser.new_page(viewport={"width": 1440, "height": 900}, offline=True)
             page.add_init_script(WATCH)
+            page.wait_for_timeout(3000)  # a new browser has work of its own
             before = cpu()
             page.goto(file.as_uri())
             page.locator("body.ready").wait_for()

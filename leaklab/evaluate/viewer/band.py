@@ -132,7 +132,7 @@ def find(traces: TraceSet, rows: Sequence[int], samples: range, firmware: Path |
 def _check_known(traces: TraceSet, firmware: Path | None) -> None:
     origin = origin_of(traces)
     if not origin.firmware_sha256 or origin.imported_from:
-        raise LeaklabError("The kit did not record this set, so its firmware is not known.")
+        raise LeaklabError("The set was imported, so its firmware is not known.")
     # The secrets file beside the set is never read: a path through the code can spell out a key.
     if "key" not in traces.columns:
         raise LeaklabError("They can depend on the key, which the set withholds.")

@@ -95,7 +95,10 @@ def view(
             part.note_if_cut()
         part.add_band(None if firmware is None else Path(firmware), is_alone=len(sets) == 1)
         part.add_tvla(test, order, progress and _after(done, progress))
-        part.add_statistics(snr, correlation, attack)
+        try:
+            part.add_statistics(snr, correlation, attack)
+        except LeaklabError as error:
+            raise LeaklabError(_with_remedy(error)) from error
         part.panels += [] if parts else own
         parts.append(part.to_json())
         done += len(one)
@@ -142,7 +145,7 @@ class _Part:
             try:
                 self._result = analysis.tvla(traces, order=order, window=window, progress=progress)
             except LeaklabError as error:
-                self._notes.append(f"No t-curve is shown. {error}")
+                self._notes.append(f"No t-curve is shown. {_with_remedy(error)}")
         if self._result:
             self.panels += curves.t_curves(self._result, samples)
             if not self._result.power.t:
@@ -184,6 +187,15 @@ class _Part:
     def _without_path(self, note: str) -> str:
         path = self._traces.path
         return note.replace(str(path), self._name) if path.is_absolute() else note
+
+
+def _with_remedy(error: LeaklabError) -> str:
+    """An analysis may advise a step that the viewer does not take."""
+    if option("drop_bad", True) not in str(error):
+        return str(error)
+    return (
+        f"{error} Do that with `{either('leaklab ', 'analysis.')}preprocess`, and view the new set."
+    )
 
 
 def _positive(number: float | None) -> float | None:

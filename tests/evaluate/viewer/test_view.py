@@ -65,6 +65,7 @@ def test_the_curves_are_the_sets_own(ctp):
     assert values(correlation, 5) == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.acceptance
 def test_an_attacks_curves_peak_where_it_says(tmp_path):
     traces = capture.record(capture.Experiment("aes-sbox", seed=1), tmp_path, 60, samples=900)
     result = analysis.cpa(traces, "aes-first-round", window=(50, 900))
@@ -156,7 +157,7 @@ def test_jitter_retiming_and_a_board_leave_doubt(ctp, tmp_path):
     assert "board" in measured["band"]["clock"]["doubt"]
 
 
-@pytest.mark.end_to_end
+@pytest.mark.acceptance
 def test_a_scopes_offset_moves_the_band(tmp_path):
     scope = capture.scope_named("stand-in-lite", offset=402, samples_per_cycle=4)
     traces = capture.record(CTP, tmp_path / "set", 4, scope=scope)
@@ -168,7 +169,14 @@ def test_a_scopes_offset_moves_the_band(tmp_path):
     assert not clock["doubt"]
 
 
-@pytest.mark.end_to_end
+@pytest.mark.acceptance
+def test_masked_code_needs_no_seed(tmp_path):
+    experiment = capture.Experiment("gcm-masked", region="mac", seed=1, batch=2)
+    traces = edited(capture.record(experiment, tmp_path / "set", 2), tmp_path, Origin(seed=None))
+    assert instructions(first_set(view(traces))["band"], 1) == listed(experiment, 1)
+
+
+@pytest.mark.acceptance
 def test_your_own_elf_file(tmp_path):
     elf = outside_elf(tmp_path, BOARD.name, 1, 38400)
     experiment = capture.Experiment(elf=elf, protocol="simpleserial-aes", seed=1)
@@ -207,7 +215,9 @@ def test_the_means_skip_nan_and_say_if_they_are_of_some_traces(tmp_path, monkeyp
     samples[2, 10] = np.nan
     monkeypatch.setattr(curves, "_MEAN_VALUES", 20 * 500)
     traces = stored(tmp_path / "set", samples, chunk_rows=10, group=GROUPS)
-    power = first_set(view(traces, rows=0))["panels"][0]
+    one = first_set(view(traces, rows=0))
+    power = one["panels"][0]
+    assert "Do that with `analysis.preprocess`" in one["notes"][-1]
     assert power["curves"][1]["name"] == "mean of group 0 (first 10 traces)"
     assert values(power, 1) == pytest.approx(np.nanmean(samples[:20:2], axis=0), abs=1e-3)
 

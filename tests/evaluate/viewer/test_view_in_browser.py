@@ -195,7 +195,7 @@ def test_two_sets_and_the_band_of_the_trace_that_is_shown(show, ctp, tmp_path):
     for row in other, 0:
         left.get_by_role("button", name=f"trace {row}").click()
     expect(left.locator(".instruction")).to_have_text(texts[other])
-    expect(left.locator(".position")).to_contain_text(f"in trace {other}")
+    expect(left.locator(".position")).to_contain_text(f"trace {other}")
     expect(right.locator(".position")).to_contain_text("cycle 1,000")
     expected = capture.listing(CTP).during(1000, 1001)[0].text
     expect(right.locator(".instruction")).to_have_text(expected)

@@ -1,25 +1,24 @@
 // Reduces a curve to what a plot's pixels can show, without losing a peak.
 
-// With more samples than this in a pixel, a line is drawn as one bar in each pixel.
+// With more samples than this in a pixel, a curve is drawn as one bar in each pixel.
 const DENSE = 2;
 
-// Returns the points of a line, or bars from each pixel's least value to its greatest.
+// Returns the points of a line, which a NaN breaks. If `areBars`, they come in threes: a pixel's
+// least value, its greatest, and a break.
 export function decimate({ values, start, scale, offset }, from, to, pixels) {
   const first = Math.max(0, Math.floor(from) - start);
   const stop = Math.min(values.length, Math.ceil(to) + 1 - start);
-  const line = { x: [], y: [] };
-  const bars = { x: [], low: [], high: [] };
-  const size = (to - from) / pixels;
+  const [x, y, size] = [[], [], (to - from) / pixels];
   if (size <= DENSE) {
     for (let i = first; i < stop; i++) {
-      line.x.push(start + i);
-      line.y.push(values[i] * scale + offset);
+      x.push(start + i);
+      y.push(values[i] * scale + offset);
     }
-    return { line, bars };
+    return { x, y, areBars: false };
   }
-  // Edges at multiples of the size keep the picture still as it moves.
-  for (let bar = Math.floor(first / size), i = first; i < stop; bar++) {
-    const end = Math.min(stop, Math.ceil((bar + 1) * size));
+  for (let pixel = 0, i = first; i < stop; pixel++) {
+    const end = Math.min(stop, Math.ceil(from + (pixel + 1) * size) - start);
+    if (end <= i) continue;
     let low = Infinity, high = -Infinity;
     // Starting one sample early joins the bar to its neighbour. A NaN fails both comparisons.
     for (i = Math.max(first, i - 1); i < end; i++) {
@@ -28,11 +27,13 @@ export function decimate({ values, start, scale, offset }, from, to, pixels) {
       if (value > high) high = value;
     }
     if (low > high) continue;
-    bars.x.push(start + Math.min((bar + 0.5) * size, stop - 1));
-    bars.low.push(low * scale + offset);
-    bars.high.push(high * scale + offset);
+    const ends = [low * scale + offset, high * scale + offset];
+    // The first pixel is the plot's outline, which would hide a peak there.
+    const at = from + Math.min(Math.max(pixel, 1), pixels - 1) * size;
+    x.push(at, at, NaN);
+    y.push(Math.min(...ends), Math.max(...ends), NaN);
   }
-  return { line, bars };
+  return { x, y, areBars: true };
 }
 
 // Returns the sample from `from` to `to` that lies farthest from the mean of those samples.

@@ -1,6 +1,7 @@
 // Mouse, wheel and touch on a plot or on the band.
 
 import { clamp } from "viewer/elements.js";
+import { closing } from "viewer/host.js";
 
 // In pixels: a pointer that moves less than this has clicked.
 const CLICK = 5;
@@ -10,9 +11,11 @@ const GESTURE = 300;
 
 // A page that scrolls under a still pointer must go on scrolling when a plot arrives there.
 let lastScroll = -Infinity, lastZoom = -Infinity;
-globalThis.addEventListener("wheel", (event) => {
-  if (!event.defaultPrevented) lastScroll = event.timeStamp;
-}, { passive: true });
+for (const scrolled of [document, globalThis.frameElement?.ownerDocument]) {
+  scrolled?.addEventListener("wheel", (event) => {
+    if (!event.defaultPrevented) lastScroll = performance.now();
+  }, { passive: true, signal: closing });
+}
 
 // `on` has point(position, pixel), leave(), pick(position, pixel, target) and select(from, to).
 export function listen(surface, axis, on) {
@@ -73,12 +76,12 @@ export function listen(surface, axis, on) {
     const unit = event.deltaMode ? PIXELS_PER_LINE : 1;
     const [across, down] = [event.deltaX * unit, event.deltaY * unit];
     const isSideways = event.shiftKey || Math.abs(across) > Math.abs(down);
-    const isNew = event.timeStamp - lastZoom > GESTURE;
-    const isScrolling = event.timeStamp - lastScroll < GESTURE || (axis.showsAll && down > 0);
+    const isNew = performance.now() - lastZoom > GESTURE;
+    const isScrolling = performance.now() - lastScroll < GESTURE || (axis.showsAll && down > 0);
     if (isNew && isScrolling && !isSideways && !event.ctrlKey) return;
     event.preventDefault();
     if (isNew) axis.remember();
-    lastZoom = event.timeStamp;
+    lastZoom = performance.now();
     // A touchpad reports a pinch as the wheel with Ctrl.
     const rate = event.ctrlKey && Math.abs(down) < 50 ? PINCH_ZOOM_PER_PIXEL : ZOOM_PER_PIXEL;
     if (isSideways) axis.move((across || down) * pixel());

@@ -6,6 +6,11 @@ const frame = globalThis.frameElement;
 const system = matchMedia("(prefers-color-scheme: dark)");
 let chosen = null;
 
+// A notebook outlives its frames, and must not keep one alive by what it listens to there.
+const closer = new AbortController();
+export const closing = closer.signal;
+if (frame) globalThis.addEventListener("pagehide", () => closer.abort());
+
 function hostIsDark() {
   const host = frame?.ownerDocument.body.dataset ?? {};
   if (host.jpThemeLight) return host.jpThemeLight === "false";
@@ -22,7 +27,9 @@ export function followTheme(changed) {
     changed();
   };
   system.addEventListener("change", apply);
-  if (frame) new MutationObserver(apply).observe(frame.ownerDocument.body, { attributes: true });
+  const observer = new MutationObserver(apply);
+  if (frame) observer.observe(frame.ownerDocument.body, { attributes: true });
+  closing.addEventListener("abort", () => observer.disconnect());
   apply();
   return () => {
     chosen = root.dataset.theme !== "dark";

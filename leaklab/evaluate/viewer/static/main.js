@@ -52,9 +52,9 @@ class Page {
     this.sets = sets.map((set, i) => new SetView(set, rates[i], this));
     this.active = this.sets.find((set) => set.stored.leaks.length) ?? this.sets[0];
     await Promise.all(this.sets.map((set) => set.open()));
-    this.#isOpen = true;
+    [this.#isOpen, this.#hasMoved] = [true, false];
     this.#listen();
-    this.#draw();
+    this.#draw(true);
   }
 
   recolour() {
@@ -84,9 +84,9 @@ class Page {
     requestAnimationFrame(() => this.#draw());
   }
 
-  #draw() {
-    if (this.#hasMoved) {
-      for (const set of this.sets) set.draw();
+  #draw(isFirst = false) {
+    if (this.#hasMoved) { for (const set of this.sets) set.draw(); }
+    if (this.#hasMoved || isFirst) {
       const [start, end] = [this.axis.start, this.axis.end].map((x) => Math.round(x + 0.5));
       byId("span").value = `${start}:${end}`;
     }
@@ -178,8 +178,7 @@ class Page {
       this.#goToTyped();
     });
     const sizes = new ResizeObserver(() => {
-      for (const set of this.sets) set.resize();
-      axis.changed();
+      if (this.sets.some((set) => set.plots.some((plot) => plot.isStale))) axis.changed();
     });
     for (const set of this.sets) sizes.observe(set.panels[0].surface);
   }

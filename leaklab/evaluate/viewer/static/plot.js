@@ -5,8 +5,6 @@ import { colour, number } from "viewer/elements.js";
 
 // The pixels left and right of the plotted area. style.css lays `.frame` over the same area.
 export const LEFT = 58, RIGHT = 12;
-// A little over a pixel, so that a lone peak is not faint.
-const BAR_WIDTH = 1.25;
 const PIXELS_FOR_DOTS = 7;
 const PIXELS_FOR_A_TICK = 110;
 // A longer label would not fit in LEFT.
@@ -29,8 +27,6 @@ export class Plot {
       min_border_right: RIGHT,
       min_border_top: hasAxes ? 5 : 0,
       min_border_bottom: hasAxes ? 5 : 0,
-      background_fill_color: null,
-      border_fill_color: null,
     });
     const [x, y] = [figure.below[0], figure.left[0]];
     [x.visible, y.visible] = [labelsSamples, hasAxes];
@@ -50,20 +46,30 @@ export class Plot {
     this.recolour();
   }
 
+  get isStale() {
+    const { figure, holder } = this;
+    return figure.width !== holder.clientWidth || figure.height !== holder.clientHeight;
+  }
+
   async show() {
-    this.view = await globalThis.Bokeh.Plotting.show(this.figure, this.holder);
+    await globalThis.Bokeh.Plotting.show(this.figure, this.holder);
   }
 
   recolour() {
     const [grid, text] = [colour("--grid"), colour("--faint")];
-    this.figure.outline_line_color = grid;
+    const paper = colour("--paper");
+    this.figure.setv({
+      outline_line_color: grid,
+      background_fill_color: paper,
+      border_fill_color: paper,
+    });
     for (const one of this.figure.center) if ("grid_line_color" in one) one.grid_line_color = grid;
     for (const axis of [this.figure.below[0], this.figure.left[0]]) {
       axis.setv({ axis_line_color: null, major_tick_line_color: grid });
       axis.major_label_text_color = text;
     }
     for (const line of this.lines) line.line_color = colour("--alert");
-    for (const [curve, { renderers }] of this.#drawn) paint(renderers, colour(curve.colour));
+    for (const [curve, renderers] of this.#drawn) paint(renderers, colour(curve.colour));
   }
 
   draw(from, to) {
@@ -71,12 +77,12 @@ export class Plot {
     const pixels = Math.max(1, holder.clientWidth - LEFT - RIGHT);
     const shown = this.curves.filter((curve) => curve.shown);
     let low = Math.min(...this.thresholds), high = Math.max(...this.thresholds);
-    for (const [curve, { renderers }] of this.#drawn) {
+    for (const [curve, renderers] of this.#drawn) {
       if (!curve.shown) renderers.forEach((renderer) => renderer.visible = false);
     }
     const reduced = shown.map((curve) => decimate(curve, from, to, pixels));
-    for (const values of reduced.flatMap(({ line, bars }) => [line.y, bars.low, bars.high])) {
-      for (const value of values) {
+    for (const { y } of reduced) {
+      for (const value of y) {
         if (value < low) low = value;
         if (value > high) high = value;
       }
@@ -85,17 +91,17 @@ export class Plot {
     const margin = (high - low) * 0.06 || Math.abs(high) * 0.1 || 1;
     // A bar with no height would not be drawn, and a flat stretch would look like a gap.
     const halfPixel = (high - low + 2 * margin) / holder.clientHeight / 2;
-    reduced.forEach(({ line, bars }, index) => {
-      const [asBars, asLine, asDots] = this.#glyphs(shown[index]).renderers;
-      asBars.data_source.data = {
-        x: bars.x,
-        low: bars.low.map((value) => value - halfPixel),
-        high: bars.high.map((value) => value + halfPixel),
-      };
-      asLine.data_source.data = line;
-      asBars.glyph.line_alpha = shown.length > 1 ? 0.65 : 1;
-      [asBars.visible, asLine.visible] = [bars.x.length > 0, line.x.length > 0];
-      asDots.visible = pixels / (to - from) >= PIXELS_FOR_DOTS;
+    reduced.forEach(({ x, y, areBars }, index) => {
+      for (let i = 0; areBars && i < y.length; i += 3) {
+        y[i] -= halfPixel;
+        y[i + 1] += halfPixel;
+      }
+      const [line, dots] = this.#glyphs(shown[index]);
+      line.data_source.data = { x: Float64Array.from(x), y: Float64Array.from(y) };
+      line.glyph.line_alpha = areBars && shown.length > 1 ? 0.65 : 1;
+      line.visible = true;
+      dots.visible = pixels / (to - from) >= PIXELS_FOR_DOTS;
+      if (dots.visible) dots.data_source.data = { x, y };
     });
     figure.setv({ width: holder.clientWidth, height: holder.clientHeight });
     figure.below[0].ticker.desired_num_ticks = Math.max(2, Math.round(pixels / PIXELS_FOR_A_TICK));
@@ -107,25 +113,24 @@ export class Plot {
   #glyphs(curve) {
     if (!this.#drawn.has(curve)) {
       const { figure } = this;
-      const source = (data) => new globalThis.Bokeh.ColumnDataSource({ data });
-      const [x, y, y0, y1] = ["x", "y", "low", "high"].map((field) => ({ field }));
-      const [bars, line] = [source({ x: [], low: [], high: [] }), source({ x: [], y: [] })];
+      const points = () => ({
+        x: { field: "x" },
+        y: { field: "y" },
+        source: new globalThis.Bokeh.ColumnDataSource({ data: { x: [], y: [] } }),
+      });
       const renderers = [
-        figure.segment({ x0: x, x1: x, y0, y1, source: bars, line_width: BAR_WIDTH }),
-        figure.line({ x, y, source: line, line_join: "bevel" }),
-        figure.scatter({ x, y, source: line, size: 4 }),
+        figure.line({ ...points(), line_join: "bevel" }),
+        figure.scatter({ ...points(), size: 4, line_color: null }),
       ];
       paint(renderers, colour(curve.colour));
-      this.#drawn.set(curve, { renderers });
+      this.#drawn.set(curve, renderers);
     }
     return this.#drawn.get(curve);
   }
 }
 
-function paint([bars, line, dots], line_color) {
-  bars.glyph.setv({ line_color });
-  line.glyph.setv({ line_color });
-  dots.glyph.setv({ line_color: null, fill_color: line_color });
+function paint([line, dots], value) {
+  line.glyph.line_color = dots.glyph.fill_color = value;
 }
 
 // Labels that fit. If they would all read the same, the later ones are steps up from the first.

@@ -28,8 +28,8 @@ export function drawReadout(root, set, program, row, sample) {
   if (sample !== null && program && !program.clock.doubt) {
     parts.push(`cycle ${whole(Math.floor(program.cycleAt(sample)))}`);
   }
+  if (found) parts.push(`trace ${row}`);
   if (sample !== null && set.interval) parts.push(duration(sample * set.interval));
-  if (found) parts.push(`in trace ${row}`);
   const texts = {
     position: parts.join(" · "),
     instruction: found?.text ?? "",

@@ -2,7 +2,7 @@
 
 import { drawBand } from "viewer/band.js";
 import { peak } from "viewer/decimation.js";
-import { clamp, element, whole } from "viewer/elements.js";
+import { clamp, element, number, whole } from "viewer/elements.js";
 import { listen, listenToOverview } from "viewer/gestures.js";
 import { Panel } from "viewer/panel.js";
 import { LEFT, Plot, RIGHT } from "viewer/plot.js";
@@ -16,6 +16,7 @@ const REACH = 3;
 
 export class SetView {
   leak = -1;
+  #drawnWidth = 0;
 
   // `rate` is how many of the set's samples last as long as one of the first set's.
   constructor(stored, rate, page) {
@@ -97,17 +98,16 @@ export class SetView {
       this.#follow(row);
     });
     this.#follow(this.row);
-    this.resize();
     this.draw();
     await Promise.all(this.plots.map((plot) => plot.show()));
   }
 
-  resize() {
-    this.overview.draw(this.toSamples(this.axis.least), this.toSamples(this.axis.most));
-  }
-
   draw() {
     const { start, end, least, most } = this.axis;
+    if (this.#drawnWidth !== this.pixels) {
+      this.overview.draw(this.toSamples(least), this.toSamples(most));
+    }
+    this.#drawnWidth = this.pixels;
     const [from, to] = [this.toSamples(start), this.toSamples(end)];
     for (const panel of this.panels) panel.plot.draw(from, to);
     if (this.program) drawBand(this.find(".lanes"), this.program, from, to, this.pixels);
@@ -122,11 +122,11 @@ export class SetView {
     const marked = selection ??
       (sample === null ? null : [this.toAxis(sample - 0.5), this.toAxis(sample + 0.5)]);
     const percent = (distance) => `${100 * distance / this.axis.span}%`;
-    const { style, classList } = this.find(".stage");
-    classList.toggle("marked", marked !== null);
-    if (marked) {
-      style.setProperty("--mark-left", percent(marked[0] - this.axis.start));
-      style.setProperty("--mark-width", percent(marked[1] - marked[0]));
+    for (const mark of this.root.querySelectorAll(".mark")) {
+      mark.hidden = !marked;
+      if (!marked) continue;
+      mark.style.left = percent(marked[0] - this.axis.start);
+      mark.style.width = percent(marked[1] - marked[0]);
     }
     const said = drawReadout(this.root, this.stored, this.program, this.row, sample);
     return [...said, ...this.panels.flatMap((panel) => panel.read(sample))].join(". ");
@@ -152,7 +152,7 @@ export class SetView {
     this.#offer(item.firstChild);
     item.firstChild.setAttribute("aria-current", "true");
     if (list.contains(document.activeElement)) item.firstChild.focus({ preventScroll: true });
-    const bottom = item.offsetTop + item.offsetHeight - list.clientHeight;
+    const bottom = item.offsetTop + 2 * item.offsetHeight - list.clientHeight;
     list.scrollTop = clamp(list.scrollTop, bottom, item.offsetTop);
     this.goTo(leaks[this.leak].sample);
     this.page.active = this;
@@ -171,7 +171,8 @@ export class SetView {
   // The band is always that of a trace on the screen, if there is one.
   #toggled() {
     const rows = this.#shownTraces().map((curve) => curve.row);
-    this.#follow(rows.includes(this.row) ? this.row : rows[0] ?? this.row);
+    if (rows.length && !rows.includes(this.row)) this.#follow(rows[0]);
+    this.axis.changed();
   }
 
   #follow(row) {
@@ -191,7 +192,7 @@ export class SetView {
       const found = describe(this.program, sample);
       const button = element("button");
       button.append(
-        element("span", "size", `|t| ${t < 1e6 ? t.toFixed(1) : t.toExponential(1)}`),
+        element("span", "size", `|t| ${t < 1000 ? t.toFixed(1) : number(t, 3)}`),
         element("span", "at", `${whole(sample)}${order > 1 ? `, order ${order}` : ""}`),
         element("code", "", found?.text ?? ""),
         element("span", "in", found?.where ?? ""),
@@ -208,6 +209,7 @@ export class SetView {
   }
 
   #listen(surface, panel) {
+    surface.querySelector(".frame").append(element("div", "mark"));
     // Zoomed out, no hand could hit a peak that is one sample wide.
     const aim = (position, pixel) => {
       const curve = panel?.curves.find((one) => one.shown);
