@@ -67,7 +67,7 @@ acceptance: setup
 	$(BIN)/pytest -m acceptance -s
 	$(MAKE) benchmarks
 
-benchmarks: boards .tools/rainbow/installed.stamp
+benchmarks: boards .tools/rainbow/installed.stamp .tools/released/installed.stamp
 	@scripts/install-tools.sh browser
 	$(BIN)/pip install --quiet --no-deps --requirement benchmarks/requirements.txt
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/modelled_capture.py
@@ -119,4 +119,11 @@ $(VENV)/leaklab.stamp: $(VENV)/requirements.stamp pyproject.toml $(ENGINE_SOURCE
 	@scripts/make-venv.sh $(@D)
 	@echo "Installing Rainbow into $(@D)"
 	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+# The release that the speed goals compare with, from this repository's history.
+.tools/released/installed.stamp: | setup
+	@mkdir -p $(@D)/source
+	git archive 955c2e1 | tar -x -C $(@D)/source
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --target $(@D)/site $(@D)/source
 	@touch $@

@@ -1,6 +1,6 @@
 """Our recording rate over a whole capture: boot, inputs, simulation, checks and the store.
 
-Usage: capture_rate.py BOARD VARIANT REGION TRACES JOBS. Waits for a line, then prints JSON.
+Usage: capture_rate.py BOARD VARIANT REGION SAMPLES JOBS. Waits for a line, then prints JSON.
 """
 
 import json
@@ -11,10 +11,11 @@ import time
 from leaklab.capture import Experiment, record
 
 
-def main(board: str, variant: str, region: str, count: int, jobs: int) -> None:
+def main(board: str, variant: str, region: str, samples: float, jobs: int) -> None:
     experiment = Experiment(variant, board=board, region=region, inputs="random-key")
     with tempfile.TemporaryDirectory() as scratch:
-        record(experiment, f"{scratch}/warm-up", 1)  # imports, and the firmware's build
+        # This also does the imports, and the firmware's build.
+        count = int(samples / record(experiment, f"{scratch}/warm-up", 1).width)
         input("ready\n")
         start = time.perf_counter()
         traces = record(experiment, f"{scratch}/set", count, jobs=jobs)
@@ -23,4 +24,4 @@ def main(board: str, variant: str, region: str, count: int, jobs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), int(sys.argv[5]))
+    main(sys.argv[1], sys.argv[2], sys.argv[3], float(sys.argv[4]), int(sys.argv[5]))

@@ -1,6 +1,6 @@
 """Rainbow's recording rate on one seal of our ELF. Runs in Rainbow's own environment.
 
-Usage: rainbow_rate.py ELF FUNCTION SECONDS. Waits for a line, then prints one JSON object.
+Usage: rainbow_rate.py ELF SECONDS. Waits for a line, then prints one JSON object.
 """
 
 import json
@@ -18,7 +18,7 @@ KEY, NONCE, AAD, TEXT, TAG, MESSAGE = (RAM + 0x4000 + 0x40 * i for i in range(6)
 RETURN = 0x0803_0000
 
 
-def main(elf: str, function: str, seconds: float) -> None:
+def main(elf: str, seconds: float) -> None:
     # Reading ITSTATE makes Unicorn print a warning each time, which would slow Rainbow unfairly.
     config = TraceConfig(register=HammingDistance(), ignored_registers={"itstate"})
     emulator = rainbow_cortexm(trace_config=config)
@@ -35,9 +35,9 @@ def main(elf: str, function: str, seconds: float) -> None:
     while time.perf_counter() - start < seconds:
         emulator.trace = []
         emulator[KEY] = os.urandom(MESSAGE - KEY)
-        emulator["r0"], emulator["r1"] = (MESSAGE, 0) if function == "cipher_seal" else (AAD, KEY)
+        emulator["r0"], emulator["r1"] = MESSAGE, 0
         emulator["sp"], emulator["lr"] = RAM + RAM_BYTES, RETURN | 1
-        emulator.start(emulator.functions[function], RETURN)
+        emulator.start(emulator.functions["cipher_seal"], RETURN)
         leakage = np.array([event["register"] for event in emulator.trace if "register" in event])
         samples += len(np.rint(4 * random.normal(leakage, 1.0)).astype(np.int16))
         traces += 1
@@ -46,4 +46,4 @@ def main(elf: str, function: str, seconds: float) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], float(sys.argv[3]))
+    main(sys.argv[1], float(sys.argv[2]))

@@ -12,7 +12,6 @@ import sys
 os.environ.update(SCALIB_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import itertools
-import json
 import platform
 import shutil
 import statistics
@@ -22,94 +21,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import analysis_rates
+import capture_ratios
 import demo_cost
 from measurement import LEAKLAB, Measurement, peak_megabytes, seconds
 
-from leaklab import firmware, hardware
-from leaklab.hardware import DEFAULT_BOARD
+from leaklab import hardware
 
 HERE = Path(__file__).parent
-RAINBOW = HERE.parent / ".tools/rainbow/bin/python"
 ROUNDS = 5
-# Enough for a few seconds.
-TRACES_FOR_EACH_CORE = {
-    "cwlite-arm": 20_000,
-    "cw308-stm32f1": 20_000,
-    "cwnano": 10_000,
-    "cwlite-xmega": 2000,
-    "cw308-msp430": 3000,
-}
 CORES = sorted(os.sched_getaffinity(0))
-
-
-def start(command: list[object], cores: list[int]) -> subprocess.Popen[str]:
-    pinned = ["taskset", "-c", ",".join(map(str, cores)), *map(str, command)]
-    return subprocess.Popen(pinned, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-
-def rates(*processes: subprocess.Popen[str]) -> dict[str, float]:
-    """Starts the workers together once all are ready, and returns the sum of their rates."""
-    for process in processes:
-        assert process.stdout and process.stdout.readline() == "ready\n"
-    for process in processes:
-        assert process.stdin
-        print(file=process.stdin, flush=True)
-    results = [json.loads(process.communicate()[0]) for process in processes]
-    return {name: sum(result[name] for result in results) for name in ("samples", "traces")}
-
-
-def ours(
-    variant: str, region: str, traces: int, jobs: int, cores: list[int], board: str = DEFAULT_BOARD
-) -> subprocess.Popen[str]:
-    arguments = [board, variant, region, traces, jobs]
-    return start([sys.executable, HERE / "capture_rate.py", *arguments], cores)
-
-
-def capture() -> Iterator[Measurement]:
-    seals = [
-        (board, variant, "all", traces)
-        for board, traces in TRACES_FOR_EACH_CORE.items()
-        for variant in ("gcm-nct", "gcm-ctp", "chacha20-poly1305")
-    ]
-    multiplies = [(DEFAULT_BOARD, variant, "mac", 20_000) for variant in ("gcm-nct", "gcm-ctp")]
-    for board, variant, region, traces in seals + multiplies:
-        # For `mac`, Rainbow runs the multiply alone and we the whole seal, so there is no goal.
-        function, goal = ("cipher_seal", 500) if region == "all" else ("ghash_multiply", None)
-        # Rainbow has no AVR or MSP430, so there it runs the default board's build.
-        theirs_on = board if hardware.board(board).toolchain == "arm" else DEFAULT_BOARD
-        elf = firmware.build(variant, theirs_on).elf
-        command: list[object] = [RAINBOW, HERE / "rainbow_rate.py", elf, function, 2]
-        pairs = [
-            (
-                rates(ours(variant, region, traces, 1, CORES[:1], board)),
-                rates(start(command, CORES[:1])),
-            )
-            for _ in range(ROUNDS)
-        ]
-        pairs.sort(key=lambda pair: pair[0]["samples"] / pair[1]["samples"])
-        mine, theirs = pairs[ROUNDS // 2]
-        detail = (
-            f"{mine['samples'] / 1e6:.1f} M samples/s and {mine['traces']:,.0f} traces/s, "
-            f"against {theirs['samples']:,.0f} and {theirs['traces']:.1f}"
-        )
-        yield Measurement(
-            f"capture / Rainbow: {board}, {variant}, {region}",
-            mine["samples"] / theirs["samples"],
-            detail,
-            goal,
-        )
-
-
-def threads() -> Iterator[Measurement]:
-    two, ratios, speeds = CORES[:2], [], []
-    for _ in range(2 * ROUNDS - 1):
-        threaded = rates(ours("gcm-ctp", "all", 60_000, 2, two))["traces"]
-        separate = rates(*(ours("gcm-ctp", "all", 30_000, 1, two) for _ in range(2)))["traces"]
-        ratios.append(threaded / separate)
-        speeds.append(threaded)
-    spread = f"rounds from {min(ratios):.2f} to {max(ratios):.2f}"
-    detail = f"{statistics.median(speeds):,.0f} traces/s; {spread}"
-    yield Measurement("two threads / two processes", statistics.median(ratios), detail, 0.9)
 
 
 def memory() -> Iterator[Measurement]:
@@ -181,8 +101,9 @@ def viewer() -> Iterator[Measurement]:
 
 def main() -> int:
     parts = {
-        "capture": capture,
-        "threads": threads,
+        "capture": capture_ratios.against_rainbow,
+        "release": capture_ratios.against_release,
+        "threads": capture_ratios.threads,
         "cpa": analysis_rates.cpa,
         "tvla": analysis_rates.tvla,
         "screening": analysis_rates.screening,

@@ -1,4 +1,4 @@
-"""What a target should answer: from Python, from the portable C, or from itself, simulated."""
+"""What a target should answer: from a library, from the portable C, or from itself, simulated."""
 
 import subprocess
 from collections.abc import Callable, Mapping
@@ -13,11 +13,14 @@ from leaklab.capture.protocols.simpleserial import Bytes
 from leaklab.ciphers import references, registry
 from leaklab.errors import LeaklabError
 from leaklab.firmware import builder
+from leaklab.simulator import _engine
 
 # From a batch's inputs to a row for each: the ciphertext, and then the tag.
 Answers = Callable[[Mapping[str, Bytes]], Bytes]
 # Of a cipher's known answers, this many are checked before each capture.
 _KNOWN_ANSWERS = 32
+# A call into Python for each row would take a fifth of a simulated capture's time.
+_IN_BULK, _BULK_NONCE_BYTES = ("aes-128-gcm", "chacha20-poly1305"), 12
 
 
 def choose(experiment: Experiment) -> Answers:
@@ -26,6 +29,9 @@ def choose(experiment: Experiment) -> Answers:
     known_answers.check(experiment, _KNOWN_ANSWERS, target)
     if target:
         return partial(_from_firmware, cipher, partial(_on_simulator, target))
+    has_usual_nonce = experiment.widths["nonce"] == _BULK_NONCE_BYTES
+    if cipher.algorithm in _IN_BULK and has_usual_nonce and not cipher.folder:
+        return partial(_in_bulk, cipher)
     if references.is_in_python(cipher):
         return partial(_from_python, cipher)
     return partial(_from_firmware, cipher, partial(_on_host, cipher.name))
@@ -39,6 +45,14 @@ def can_verify(cipher: registry.Variant) -> bool:
         return bool(_host_program(cipher.name))
     except builder.MissingToolError:
         return False
+
+
+def _in_bulk(cipher: registry.Variant, columns: Mapping[str, Bytes]) -> Bytes:
+    texts = columns["plaintext"]
+    sealed = np.hstack([texts, np.zeros((len(texts), cipher.tag_bytes), np.uint8)])
+    keys, nonces, aads = (np.ascontiguousarray(columns[name]) for name in ("key", "nonce", "aad"))
+    _engine.seal_rows(cipher.algorithm, keys, nonces, aads, sealed := np.ascontiguousarray(sealed))
+    return sealed
 
 
 def _from_python(cipher: registry.Variant, columns: Mapping[str, Bytes]) -> Bytes:

@@ -155,10 +155,11 @@ class Recorder:
 def _made_again(recorder: Recorder, rows: range, earlier: resuming.Interrupted) -> dict[str, Array]:
     """Returns those of the rows' arrays that must come out as they did before."""
     if recorder.session.driver.is_stateless:
-        return recorder(rows)[0]
-    if not earlier.may_have_other_timing:
+        if not earlier.has_other_noise:
+            return recorder(rows)[0]
+    elif not earlier.may_have_other_timing:
         return recorder.arrays(recorder.batch(rows))
-    # A stand-in's noise cannot be repeated, so only its cycle counts can show the same timing.
+    # The noise cannot be repeated, so only the cycle counts can show the same timing.
     if "cycles" not in earlier.traces.columns:
         earlier.refuse_timing()
     return {name: values for name, values in recorder(rows)[0].items() if name != SAMPLES}

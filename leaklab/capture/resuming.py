@@ -41,6 +41,11 @@ class Interrupted:
         board = hardware.boards().get(str(origin.board))
         return is_from_before_models(origin) and board is not None and board.core in _RETIMED_CORES
 
+    @property
+    def has_other_noise(self) -> bool:
+        """Sets from before there were several models have their noise from another generator."""
+        return is_from_before_models(self.header.origin)
+
     def same_seed(self, experiment: Experiment) -> Experiment:
         """Returns the experiment with the set's seed, unless it has one of its own."""
         path, seed = self.traces.path, self.header.origin.seed

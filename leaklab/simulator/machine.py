@@ -36,6 +36,8 @@ class Runs:
     flows: NDArray[np.uint64]
     # Only from `record`.
     clipped: NDArray[np.bool_]
+    # Only from `record`: how many of the traces ran in vector lanes.
+    in_lanes: int
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Machine:
 
     def __init__(self, program: Program, board: Board, cycle_limit: int = CYCLE_LIMIT) -> None:
         self.program = program
-        baseline_cpu = bool(os.environ.get("LEAKLAB_BASELINE_CPU"))
+        baseline_cpu = os.environ.get("LEAKLAB_BASELINE_CPU", "")
         description = json.dumps(asdict(board))
         self.engine = _engine.Machine(description, program.flash, cycle_limit, baseline_cpu)
 

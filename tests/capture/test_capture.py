@@ -10,12 +10,12 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from helpers import CONSTANT_TIME, edited_sources
 
 from leaklab import store
-from leaklab.capture import Experiment, record, survey
+from leaklab.capture import Experiment, answers, record, survey
 from leaklab.capture.inputs import streams
 from leaklab.capture.inputs.batches import make_batch
 from leaklab.capture.scopes.session import Session
 from leaklab.capture.scopes.simulator import Simulator, SimulatorDriver
-from leaklab.ciphers import hash_key
+from leaklab.ciphers import hash_key, references
 from leaklab.errors import LeaklabError
 from leaklab.firmware import builder
 from leaklab.simulator import FrontEnd
@@ -253,3 +253,19 @@ def test_a_record_may_end_while_the_target_waits_to_send(board):
     for width in range(cycles, cycles + 16_000, 97):
         scope.prepare(batch, width, None)
         assert scope.acquire(batch).cycles[0] == cycles
+
+
+@pytest.mark.parametrize("variant", ["gcm-ctp", "chacha20-poly1305"])
+@pytest.mark.parametrize("length", [0, 1, 16, 131])
+def test_answers_in_bulk_are_those_of_the_reference(variant, length):
+    experiment = Experiment(variant, inputs="random-key", length=length, seed=1)
+    rng, seal_under = np.random.default_rng(length), references.reference_for(experiment.cipher)
+    columns = {
+        name: rng.integers(0, 256, (9, 2 * width), np.uint8)[:, ::2]
+        for name, width in experiment.widths.items()
+    }
+    rows = zip(
+        *(map(bytes, columns[name]) for name in ("key", "nonce", "plaintext", "aad")), strict=True
+    )
+    expected = [seal_under(key)(*message) for key, *message in rows]
+    assert [bytes(row) for row in answers.choose(experiment)(columns)] == expected

@@ -132,6 +132,8 @@ def test_resuming_never_mixes_two_models(scope, tmp_path):
 def test_a_released_set_reads_as_textbook_and_resumes_with_it(scope, tmp_path):
     begin(tmp_path, scope=scope, model="textbook", noise=2)
     as_released(tmp_path)
+    samples = store.load(tmp_path).samples[:]
+    chunks.write(tmp_path / "samples", 0, samples ^ 1, 2, durable=False)  # its own noise
     assert "textbook, not fitted to any chip" in str(store.load(tmp_path).summary())
     with pytest.raises(LeaklabError, match="power model textbook"):
         resume(tmp_path, scope=scope, model="stm32f303", noise=2)

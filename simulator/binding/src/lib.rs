@@ -3,6 +3,7 @@
 mod debug_info;
 mod inlining;
 mod many;
+mod sealing;
 mod tracker;
 mod watching;
 
@@ -51,6 +52,7 @@ fn to_dict(py: Python<'_>, batch: Batch) -> PyResult<Bound<'_, PyDict>> {
     dict.set_item("cycles", batch.cycles.into_pyarray(py))?;
     dict.set_item("flows", batch.flows.into_pyarray(py))?;
     dict.set_item("clipped", batch.clipped.into_pyarray(py))?;
+    dict.set_item("in_lanes", batch.in_lanes)?;
     Ok(dict)
 }
 
@@ -60,12 +62,14 @@ struct Machine(engine::Machine);
 #[pymethods]
 impl Machine {
     #[new]
-    fn new(board: &str, image: &[u8], cycle_limit: u64, baseline_cpu: bool) -> PyResult<Self> {
+    fn new(board: &str, image: &[u8], cycle_limit: u64, baseline_cpu: &str) -> PyResult<Self> {
         let mut machine =
             engine::Machine::new(&parse(board)?, image).map_err(PyValueError::new_err)?;
         machine.cycle_limit = cycle_limit;
-        if baseline_cpu {
-            machine.host_cpu = HostCpu::BASELINE;
+        match baseline_cpu {
+            "" => {}
+            "avx2" => machine.host_cpu = machine.host_cpu.without_avx512(),
+            _ => machine.host_cpu = HostCpu::BASELINE,
         }
         Ok(Self(machine))
     }
@@ -249,11 +253,15 @@ impl Machine {
                 "each request needs one seed and one row of samples",
             ));
         }
-        let (model, front_end) = (parse(model)?, parse(front_end)?);
-        let requests = rows(&requests)?.zip(seeds.as_slice()?.iter().copied());
-        let samples = samples.as_slice_mut()?;
-        let batch =
-            py.detach(|| recorder::record(&self.0, requests, &model, &front_end, width, samples));
+        let recording = recorder::Recording {
+            requests: &rows(&requests)?.collect::<Vec<_>>(),
+            seeds: seeds.as_slice()?,
+            model: &parse(model)?,
+            front_end: &parse(front_end)?,
+            width,
+            samples: samples.as_slice_mut()?,
+        };
+        let batch = py.detach(|| recorder::record(&self.0, recording));
         to_dict(py, batch.map_err(raise)?)
     }
 }
@@ -262,6 +270,7 @@ impl Machine {
 fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Machine>()?;
     module.add_class::<Tracker>()?;
+    module.add_function(wrap_pyfunction!(sealing::seal_rows, module)?)?;
     module.add_class::<many::Machines>()?;
     module.add_function(wrap_pyfunction!(many::compare_rows, module)?)?;
     module.add_class::<debug_info::DebugInfo>()?;

@@ -100,13 +100,11 @@ impl Bus {
     #[inline(always)]
     pub fn is_flash<W: Word>(&self, address: W) -> W {
         if !W::HAS_SECRETS {
-            let offset = |address: u32| address.wrapping_sub(self.flash_start) as usize;
-            return address.look_up(|address| (offset(address) < self.flash.len()).into());
+            return address.minus(self.flash_start).is_below(self.flash.len() as u32);
         }
         // Comparing with each end shows when the secret bits make no difference.
-        let is_at_least = |limit: u32| address.add_with_carry((!limit).into(), W::ONE)[1];
         let end = self.flash_start.saturating_add(self.flash.len() as u32);
-        is_at_least(self.flash_start) & !is_at_least(end)
+        !address.is_below(self.flash_start) & address.is_below(end)
     }
 
     /// The aligned word of memory that holds the byte at `address`. `None` if that is no memory.
@@ -141,12 +139,18 @@ impl Bus {
             })
     }
 
-    /// The start and the size of each memory that can be written.
-    pub fn writable(&self) -> impl Iterator<Item = (u32, usize)> {
-        let extra = self.extra.iter().map(|(start, ram)| (*start, ram.len()));
-        [(self.ram_start, self.ram.len()), (self.flash_start, self.fram.len())]
+    /// The start and the bytes of each memory, and whether it can be written.
+    pub fn contents(&self) -> impl Iterator<Item = (u32, &[u8], bool)> {
+        let extra = self.extra.iter().map(|(start, ram)| (*start, &**ram, true));
+        let (ram, flash) = (self.ram_start, self.flash_start);
+        [(ram, &*self.ram, true), (flash, &*self.flash, false), (flash, &*self.fram, true)]
             .into_iter()
             .chain(extra)
+    }
+
+    /// The start and the size of each memory that can be written.
+    pub fn writable(&self) -> impl Iterator<Item = (u32, usize)> {
+        self.contents().filter(|memory| memory.2).map(|(start, bytes, _)| (start, bytes.len()))
     }
 
     /// The addresses of each memory.
@@ -205,7 +209,7 @@ impl Bus {
 /// A running core's access to the bus, with its own copy of the clock.
 pub struct Port<'a> {
     pub bus: &'a mut Bus,
-    pub clock: Clock,
+    pub clock: &'a mut Clock,
 }
 
 impl Port<'_> {

@@ -4,7 +4,7 @@ use crate::bus::Bus;
 use crate::domain::Domain;
 use crate::fault::{Cause, Fault};
 use crate::host_cpu::HostCpu;
-use crate::loops::Runner;
+use crate::loops::Loop;
 use crate::{arm, avr, msp430, riscv};
 
 /// An instruction set. A clone is a snapshot, and may share what never changes, such as decoded
@@ -71,7 +71,7 @@ macro_rules! cores {
                 &mut self,
                 host_cpu: HostCpu,
                 bus: &mut Bus,
-                runner: &mut impl Runner,
+                runner: &mut impl Loop,
             ) -> Result<(), Fault> {
                 match self { $(Self::$cpu(cpu) => runner.run(host_cpu, cpu, bus),)+ }
             }

@@ -30,6 +30,8 @@ pub enum Decision {
 #[allow(unused_variables)]
 pub trait Domain: Observer<<Self as Domain>::Word> {
     type Word: Word;
+    /// Whether a core has to call [`Domain::pauses_before`].
+    const HAS_LANES: bool = false;
 
     /// Runs `work` on the core's registers, as words of this kind.
     fn with_registers<R>(
@@ -38,8 +40,8 @@ pub trait Domain: Observer<<Self as Domain>::Word> {
         work: impl FnOnce(&mut Self, &mut Registers<Self::Word>) -> R,
     ) -> R;
 
-    /// The only way from a word to a number. Here a secret leaks, and here several traces that
-    /// run together could diverge.
+    /// The only way from a word to a number. Here a secret leaks, and here a trace that differs
+    /// from the others in its lanes leaves them.
     fn decide(&mut self, decision: Decision, word: Self::Word) -> u32;
 
     /// As `decide`, for whether a conditional branch is taken. A domain may say the opposite, to
@@ -49,7 +51,20 @@ pub trait Domain: Observer<<Self as Domain>::Word> {
         self.decide(Decision::Branch, taken) != 0
     }
 
-    /// For a core that reads its flash in another way than its data.
+    /// Whether to stop before the instruction at `address`, so that traces can part or join.
+    /// `choice` is what it will branch on. A core that leaves one out is slower, but still right.
+    fn pauses_before(&mut self, address: u32, choice: Option<Self::Word>) -> bool {
+        false
+    }
+
+    /// For a core that reads its flash in another way than its data. The error is the address.
+    #[inline(always)]
+    fn load_flash(&mut self, bus: &Bus, address: Self::Word) -> Result<Self::Word, u32> {
+        let index = self.decide(Decision::Address, address);
+        let byte = *bus.flash.get(index as usize).ok_or(index)?;
+        Ok(self.found_in_flash(bus, address, byte))
+    }
+
     #[inline(always)]
     fn found_in_flash(&mut self, bus: &Bus, address: Self::Word, byte: u8) -> Self::Word {
         u32::from(byte).into()
@@ -87,6 +102,12 @@ pub trait Domain: Observer<<Self as Domain>::Word> {
     /// Under a predicate that is false, loads and stores leave the bus alone.
     /// `access` is what the condition decides if the instruction uses memory.
     fn begin_predicate(&mut self, condition: Self::Word, access: Decision) -> Option<bool>;
+
+    /// As `begin_predicate`, for an ALU operation of one cycle that leaves no mark on the pipeline.
+    /// Traces in lanes all run it, and it has no effect in those whose condition fails.
+    fn blend(&mut self, condition: Self::Word) {
+        unreachable!("this domain has no lanes")
+    }
 
     /// What a register holds after a write: `new`, unless a predicate is false.
     fn predicated(&mut self, old: Self::Word, new: Self::Word) -> Self::Word {

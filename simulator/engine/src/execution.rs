@@ -8,6 +8,16 @@ use crate::fault::{Cause, Fault};
 use crate::observer::{Access, Activity, Transfer};
 use crate::word::{Registers, Word};
 
+/// Calls a method of an [`Execution`] through [`Execution::apart`].
+macro_rules! apart {
+    ($core:ident.$method:ident($($argument:expr),* $(,)?)) => {
+        $core.apart(
+            #[inline(always)]
+            |core| core.$method($($argument),*),
+        )
+    };
+}
+
 /// What a power model needs to know of a core's construction. Each core's state says so.
 pub trait Layout {
     /// The width of its data bus.
@@ -17,8 +27,8 @@ pub trait Layout {
 }
 
 pub struct Execution<'a, D: Domain + ?Sized, State> {
-    /// What the core holds besides data. It is a copy, which can stay in the host's registers.
-    pub state: State,
+    /// What the core holds besides data.
+    pub state: &'a mut State,
     pub registers: &'a mut Registers<D::Word>,
     pub port: Port<'a>,
     pub domain: &'a mut D,
@@ -42,10 +52,12 @@ pub fn run<D: Domain + ?Sized, State: Copy>(
             if bus.wires.background.is_some() {
                 bus.wires.clock.deadline = deadline.min(bus.wires.clock.now + 1);
             }
-            let port = Port { clock: bus.wires.clock, bus };
-            let mut core = Execution { state: *state, registers, port, domain };
-            let outcome = run_to_deadline(&mut core);
-            (*state, bus.wires.clock.now) = (core.state, core.port.clock.now);
+            // These copies can stay in the host's registers.
+            let (mut copy, mut clock) = (*state, bus.wires.clock);
+            let port = Port { clock: &mut clock, bus };
+            let outcome =
+                run_to_deadline(&mut Execution { state: &mut copy, registers, port, domain });
+            (*state, bus.wires.clock.now) = (copy, clock.now);
             if outcome.is_err() || domain.has_stopped() || bus.wires.background.is_none() {
                 return outcome;
             }
@@ -60,7 +72,36 @@ pub fn run<D: Domain + ?Sized, State: Copy>(
     )
 }
 
+/// As arguments of `work`, the parts are known not to overlap, so sums can stay in registers.
+#[inline(never)]
+fn call_apart<W: Word, A, B, C, D, E: ?Sized, R>(
+    (a, b, c, d, e): (&mut A, &mut B, &mut C, &mut D, &mut E),
+    work: impl FnOnce(&mut A, &mut B, &mut C, &mut D, &mut E) -> R,
+) -> R {
+    W::apart(
+        #[inline(always)]
+        move || work(a, b, c, d, e),
+    )
+}
+
 impl<W: Word, D: Domain<Word = W> + ?Sized, State: Layout> Execution<'_, D, State> {
+    /// With lanes, `work` is a function of its own. As one function, a core's loop of vector code
+    /// is slower, and takes minutes to compile.
+    #[inline(always)]
+    pub fn apart<R>(&mut self, work: impl FnOnce(&mut Execution<D, State>) -> R) -> R {
+        if !D::HAS_LANES {
+            return work(self);
+        }
+        let Self { state, registers, port: Port { bus, clock }, domain } = self;
+        call_apart::<W, _, _, _, _, _, _>(
+            (&mut **state, &mut **registers, &mut **bus, &mut **clock, &mut **domain),
+            #[inline(always)]
+            move |state, registers, bus, clock, domain| {
+                work(&mut Execution { state, registers, port: Port { bus, clock }, domain })
+            },
+        )
+    }
+
     #[inline(always)]
     pub fn has_time(&self) -> bool {
         self.port.clock.now < self.port.clock.deadline && !self.domain.has_stopped()

@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::noise;
+use crate::noise::{self, Generator};
+use crate::numbers::{Numbers, Real, TILE};
 use crate::power::{PowerModel, STEPS_PER_UNIT};
 
 /// `leaklab.simulator.FrontEnd` documents the fields and holds their defaults and limits.
@@ -16,162 +17,144 @@ pub struct FrontEnd {
     pub adc_bits: u32,
 }
 
-/// Cycles are shaped this many at once, so that they vectorise. The drift moves once in a block, as
-/// does the slow AC-coupled baseline of a model without tails.
+/// The drift moves once in this many cycles, as does the baseline of a model without tails.
 const BLOCK: usize = 8;
 /// Adding this leaves a number's nearest integer in the low bits of the float.
 const ROUNDING: f32 = 12_582_912.0;
 
-pub struct Digitiser<'a> {
-    settings: &'a FrontEnd,
-    model: &'a PowerModel,
-    pulse: Vec<f32>,
-    /// What is left of a pulse after 0 to [`BLOCK`] cycles.
-    tail: [f32; BLOCK + 1],
-    /// The power in each cycle, in steps. The caller fills it.
-    pub power: Vec<i32>,
-    /// The height of each cycle's pulse, with its noise, after a block of zeros.
-    heights: Vec<f32>,
-    /// One for each block.
-    drift: Vec<f32>,
-    signal: Vec<f32>,
-    gaussian: Vec<f32>,
+impl FrontEnd {
+    /// The cycles that a trace of `width` samples needs.
+    pub(crate) fn cycles(&self, width: usize) -> usize {
+        (width + self.jitter).div_ceil(self.samples_per_cycle).next_multiple_of(BLOCK)
+    }
 }
 
-impl<'a> Digitiser<'a> {
+pub struct Digitiser<'a, W: Numbers> {
+    settings: &'a FrontEnd,
+    model: &'a PowerModel,
+    width: usize,
+    pulse: Vec<f32>,
+    /// What is left of a pulse after a cycle.
+    tail: f32,
+    /// For [`TILE`] cycles: a Gaussian for each cycle, then for each block, then for each sample.
+    gaussians: Vec<W::Real>,
+}
+
+/// What carries over from one cycle to the next.
+struct Filters<R> {
+    level: R,
+    baseline: R,
+    drift: R,
+    /// The size of the drift's next step. The first draws it from its stationary distribution.
+    drift_step: f32,
+}
+
+impl<'a, W: Numbers> Digitiser<'a, W> {
+    #[inline(always)]
     pub fn new(settings: &'a FrontEnd, model: &'a PowerModel, width: usize) -> Self {
         let per_cycle = settings.samples_per_cycle;
         let decay = |cycles: f32| libm::expf(-cycles / settings.pulse_cycles);
-        let lasts = |cycles| model.pulse_tail || cycles == 0;
-        let cycles = (width + settings.jitter).div_ceil(per_cycle).next_multiple_of(BLOCK);
         Self {
             settings,
             model,
+            width,
             pulse: (0..per_cycle).map(|k| decay(k as f32 / per_cycle as f32)).collect(),
-            tail: std::array::from_fn(|k| if lasts(k) { decay(k as f32) } else { 0.0 }),
-            power: vec![0; cycles],
-            heights: vec![0.0; BLOCK + cycles],
-            drift: vec![0.0; (cycles / BLOCK).next_multiple_of(2)],
-            signal: vec![0.0; cycles * per_cycle],
-            gaussian: vec![0.0; width.next_multiple_of(2)],
+            tail: if model.pulse_tail { decay(1.0) } else { 0.0 },
+            gaussians: vec![0.0.into(); TILE + TILE / BLOCK + TILE * per_cycle],
         }
     }
 
-    /// Fills `out` with ADC codes centred on zero. Returns whether any reached the ADC's limits.
+    /// Fills each trace's row with ADC codes centred on zero, and leaves zeros in `power`, which
+    /// has whole tiles. Returns what is not zero for a trace that reached the ADC's limits.
     #[inline(always)]
-    pub fn digitise(&mut self, seed: u64, out: &mut [i16]) -> bool {
-        self.find_heights(noise::random(!seed, 1));
-        self.find_drift(noise::random(!seed, 2));
-        self.shape();
-        let white = self.model.noise.white;
-        if white != 0.0 {
-            noise::fill_gaussian(seed, &mut self.gaussian);
-        }
-        let late = (noise::random(seed, 0) % (self.settings.jitter as u64 + 1)) as usize;
-
+    pub fn digitise(&mut self, power: &mut [W], seeds: &[u64], rows: &mut [&mut [i16]]) -> W {
+        let seed_of = |trace: usize| seeds.get(trace).copied().unwrap_or(0);
+        let choices = self.settings.jitter as u64 + 1;
+        let late = W::of_each(|trace| (noise::random(seed_of(trace), 0) % choices) as u32);
+        let (mut generator, resting) = (Generator::<W>::new(seed_of), self.model.resting);
+        let mut filters = Filters {
+            level: (resting / (1.0 - self.tail)).into(), // from the pulses before the trigger
+            baseline: resting.into(),
+            drift: 0.0.into(),
+            drift_step: self.model.noise.drift,
+        };
+        let drift_kept = libm::expf(-(BLOCK as f32) / self.model.noise.drift_cycles);
         let levels = (1u32 << self.settings.adc_bits) as f32;
-        let (lowest, highest) = (-levels / 2.0, levels / 2.0 - 1.0);
         let codes_per_unit = self.settings.gain * levels / self.model.span;
-        let mut clipped = false;
-        for ((code, signal), gaussian) in
-            out.iter_mut().zip(&self.signal[late..]).zip(&self.gaussian)
-        {
-            let level = (signal + white * gaussian) * codes_per_unit;
-            clipped |= (level < lowest) | (level > highest);
-            *code = (level.clamp(lowest, highest) + ROUNDING).to_bits() as i16;
+        let (mut clipped, mut start, mut codes) = (W::ZERO, 0, [W::ZERO; TILE]);
+        for power in power.as_chunks_mut::<TILE>().0 {
+            generator.fill_gaussian(&mut self.gaussians);
+            self.shape(power, &mut filters, drift_kept);
+            for signals in self.gaussians[TILE + TILE / BLOCK..].as_chunks::<TILE>().0 {
+                for (index, (code, signal)) in (start as u32..).zip(codes.iter_mut().zip(signals)) {
+                    let level = signal.scaled(codes_per_unit);
+                    let limited = level.within(-levels / 2.0, levels / 2.0 - 1.0);
+                    let is_kept = W::from(index).minus(late).is_below(self.width as u32);
+                    clipped = clipped | (level.bits() ^ limited.bits()) & W::ZERO.minus(is_kept);
+                    *code = (limited + ROUNDING.into()).bits();
+                }
+                W::by_trace(
+                    &codes,
+                    #[inline(always)]
+                    |trace, codes| {
+                        if let Some(row) = rows.get_mut(trace) {
+                            put(row, start as isize - late.of(trace) as isize, codes);
+                        }
+                    },
+                );
+                start += TILE;
+            }
         }
         clipped
     }
 
+    /// Replaces each sample's Gaussian with the sample: a pulse for each cycle, on the tails of
+    /// those before it, less the baseline, plus the noise.
     #[inline(always)]
-    fn find_heights(&mut self, seed: u64) {
-        let (heights, size) = (&mut self.heights[BLOCK..], self.model.noise.cycle);
-        if size != 0.0 {
-            noise::fill_gaussian(seed, heights);
-        }
-        for (height, &steps) in heights.iter_mut().zip(&self.power) {
-            *height = steps as f32 / STEPS_PER_UNIT + size * *height;
-        }
-        // What is left of the pulses before the trigger.
-        heights[0] += self.model.resting * self.tail[1] / (1.0 - self.tail[1]);
-    }
-
-    /// A first-order autoregression, which starts from its stationary distribution.
-    #[inline(always)]
-    fn find_drift(&mut self, seed: u64) {
-        let size = self.model.noise.drift;
-        if size == 0.0 {
-            return;
-        }
-        let kept = libm::expf(-(BLOCK as f32) / self.model.noise.drift_cycles);
-        noise::fill_gaussian(seed, &mut self.drift);
-        let (mut drift, mut step, later_step) = (0.0, size, size * (1.0 - kept * kept).sqrt());
-        for value in &mut self.drift {
-            (drift, step) = (kept * drift + step * *value, later_step);
-            *value = drift;
-        }
-    }
-
-    /// One pulse for each cycle, on the tails of those before it, less the baseline.
-    #[inline(always)]
-    fn shape(&mut self) {
-        let (per_cycle, tail) = (self.pulse.len(), self.tail);
-        let pulse_mean = self.pulse.iter().sum::<f32>() / per_cycle as f32 / (1.0 - tail[1]);
-        let follow = self.settings.coupling_cycles.map_or(0.0, |cycles| BLOCK as f32 / cycles);
-        let rate = (follow / BLOCK as f32).min(1.0);
-        // What is left of the baseline after k cycles, and of a cycle's power after k - BLOCK.
-        let kept: [f32; BLOCK] = std::array::from_fn(|k| libm::powf(1.0 - rate, k as f32));
-        let taken: [f32; 2 * BLOCK] =
-            std::array::from_fn(|k| if k > BLOCK { rate * kept[k - BLOCK - 1] } else { 0.0 });
-        let (mut baseline, mut levels) = (self.model.resting, [0.0; BLOCK]);
-        let inputs = self.power.chunks_exact(BLOCK).zip(&self.drift);
-        let outputs = self.signal.chunks_exact_mut(BLOCK * per_cycle);
-        for (block, ((steps, drift), out)) in inputs.zip(outputs).enumerate() {
-            let heights = &self.heights[block * BLOCK..][..2 * BLOCK];
-            let mut sums = [0.0; BLOCK];
-            sums.copy_from_slice(&heights[BLOCK..]);
-            if self.model.pulse_tail {
-                // level[c] = height[c] + a level[c - 1], unrolled to reach back a whole block.
-                for lag in 1..BLOCK {
-                    add_scaled(&mut sums, tail[lag], &heights[BLOCK - lag..]);
-                }
-                add_scaled(&mut sums, tail[BLOCK], &levels);
+    fn shape(&mut self, power: &mut [W; TILE], filters: &mut Filters<W::Real>, drift_kept: f32) {
+        let (noise, tail, per_cycle) = (self.model.noise, self.tail, self.pulse.len());
+        let pulse_mean = self.pulse.iter().sum::<f32>() / per_cycle as f32 / (1.0 - tail);
+        let rate = self.settings.coupling_cycles.map_or(0.0, |cycles| 1.0 / cycles);
+        let (for_cycles, rest) = self.gaussians.split_at_mut(TILE);
+        let (for_blocks, samples) = rest.split_at_mut(TILE / BLOCK);
+        let mut pull = W::Real::from(0.0);
+        for (cycle, samples) in (0..TILE).zip(samples.chunks_exact_mut(per_cycle)) {
+            if cycle % BLOCK == 0 {
+                let step = for_blocks[cycle / BLOCK].scaled(filters.drift_step);
+                filters.drift = filters.drift.scaled(drift_kept) + step;
+                filters.drift_step = noise.drift * (1.0 - drift_kept * drift_kept).sqrt();
             }
-            levels = sums;
-
-            let mut baselines = [baseline; BLOCK];
-            if self.model.pulse_tail {
-                // With fast coupling and large pulses, a step in each block would exceed the noise.
-                baselines = kept.map(|share| share * baseline);
-                let power = |cycle: usize| steps[cycle] as f32 / STEPS_PER_UNIT;
-                for cycle in 0..BLOCK - 1 {
-                    add_scaled(&mut baselines, power(cycle), &taken[BLOCK - cycle..]);
-                }
-                baseline = baselines[BLOCK - 1] + (power(BLOCK - 1) - baselines[BLOCK - 1]) * rate;
-            } else {
-                let mean = steps.iter().sum::<i32>() as f32 / (STEPS_PER_UNIT * BLOCK as f32);
-                baseline += (mean - baseline) * follow;
+            let steps = std::mem::replace(&mut power[cycle], W::ZERO);
+            let units = steps.to_real().scaled(1.0 / STEPS_PER_UNIT);
+            filters.level =
+                filters.level.scaled(tail) + (units + for_cycles[cycle].scaled(noise.cycle));
+            let zero = filters.baseline.scaled(pulse_mean) - filters.drift;
+            for (sample, &pulse) in samples.iter_mut().zip(&self.pulse) {
+                *sample = filters.level.scaled(pulse) - zero + sample.scaled(noise.white);
             }
-
-            let zeros = baselines.map(|baseline| baseline * pulse_mean - drift);
-            if per_cycle == 1 {
-                let samples: [f32; BLOCK] = std::array::from_fn(|k| levels[k] - zeros[k]);
-                out[..BLOCK].copy_from_slice(&samples);
+            // With fast coupling and large pulses, a step in each block would exceed the noise.
+            if self.model.pulse_tail {
+                filters.baseline = filters.baseline + (units - filters.baseline).scaled(rate);
             } else {
-                let cycles = levels.iter().zip(zeros);
-                for ((level, zero), out) in cycles.zip(out.chunks_exact_mut(per_cycle)) {
-                    for (sample, pulse) in out.iter_mut().zip(&self.pulse) {
-                        *sample = level * pulse - zero;
-                    }
+                pull = pull + (units - filters.baseline);
+                if cycle % BLOCK == BLOCK - 1 {
+                    (filters.baseline, pull) = (filters.baseline + pull.scaled(rate), 0.0.into());
                 }
             }
         }
     }
 }
 
+/// Copies those of `codes` that lie within the row, if the first is at `start`.
 #[inline(always)]
-fn add_scaled(sums: &mut [f32; BLOCK], factor: f32, values: &[f32]) {
-    for (sum, value) in sums.iter_mut().zip(&values[..BLOCK]) {
-        *sum += factor * value;
+fn put(row: &mut [i16], start: isize, codes: [i16; TILE]) {
+    if let Some(whole) = row.get_mut(start as usize..).and_then(|rest| rest.first_chunk_mut()) {
+        *whole = codes;
+        return;
+    }
+    for (index, code) in (start..).zip(codes) {
+        if let Some(sample) = row.get_mut(index as usize) {
+            *sample = code;
+        }
     }
 }

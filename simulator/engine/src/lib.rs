@@ -4,8 +4,11 @@
 //! instruction is written once, for any kind of value: see `word.rs` and `domain.rs`.
 //!
 //! What a core executes is shown to an [`Observer`]. [`recorder`] uses observers to turn serial
-//! requests into power traces, by the terms in `terms.rs`. [`secrets`] follows secret data through
-//! a call, and [`profiler`] says where the cycles go.
+//! requests into power traces, by the terms in `terms.rs`. [`lanes`] runs several of those at
+//! once. [`secrets`] follows secret data through a call, and [`profiler`] says where the cycles go.
+
+#[macro_use]
+mod execution;
 
 mod arm;
 mod avr;
@@ -15,15 +18,16 @@ mod chips;
 mod cores;
 pub mod counts;
 mod domain;
-mod execution;
 mod fault;
 mod flow;
 mod front_end;
 mod host_cpu;
+mod lanes;
 mod loops;
 mod machine;
 mod msp430;
 mod noise;
+mod numbers;
 mod observer;
 mod parking;
 mod power;

@@ -4,7 +4,7 @@
 //! that run many requests have one. The others share a copy that calls each hook through a pointer.
 
 use crate::bus::Bus;
-use crate::cores::Cpu;
+use crate::cores::{Core, Cpu};
 use crate::counts::{Counts, Log};
 use crate::domain::Domain;
 use crate::fault::Fault;
@@ -18,8 +18,13 @@ use crate::secrets::Tracker;
 use crate::terms::Terms;
 use crate::values::Values;
 
-/// A domain, with its choice of loop.
+/// A domain that a machine can run. This is not generic, so its loops are compiled only here.
 pub trait Runner {
+    fn run_core(&mut self, host_cpu: HostCpu, core: &mut Core, bus: &mut Bus) -> Result<(), Fault>;
+}
+
+/// A domain, with its choice of loop.
+pub trait Loop {
     /// See [`Cpu::run`].
     fn run(&mut self, host_cpu: HostCpu, cpu: &mut impl Cpu, bus: &mut Bus) -> Result<(), Fault>;
 }
@@ -27,6 +32,13 @@ pub trait Runner {
 macro_rules! runners {
     ($($run:ident: $($domain:ty),+;)+) => {$($(
         impl Runner for $domain {
+            #[inline(never)]
+            fn run_core(&mut self, host_cpu: HostCpu, core: &mut Core, bus: &mut Bus) -> Result<(), Fault> {
+                core.run(host_cpu, bus, self)
+            }
+        }
+
+        impl Loop for $domain {
             fn run(&mut self, host_cpu: HostCpu, cpu: &mut impl Cpu, bus: &mut Bus) -> Result<(), Fault> {
                 $run(host_cpu, cpu, bus, self)
             }
@@ -36,15 +48,19 @@ macro_rules! runners {
 
 runners! {
     own_loop: (), Flow;
-    own_modern_loop: Terms<Power<false>>, Terms<Power<true>>, Terms<Counts<'_>>;
+    own_modern_loop: Terms<Power<u32>>, Terms<Counts<'_>>;
     shared_loop: Terms<Log>, Profiler, UsesMemory, Values;
+    tracking_loop: Tracker;
 }
 
-impl Runner for Tracker {
-    #[inline(never)]
-    fn run(&mut self, _: HostCpu, cpu: &mut impl Cpu, bus: &mut Bus) -> Result<(), Fault> {
-        Tracker::run(self, cpu, bus)
-    }
+#[inline(never)]
+fn tracking_loop(
+    _: HostCpu,
+    cpu: &mut impl Cpu,
+    bus: &mut Bus,
+    tracker: &mut Tracker,
+) -> Result<(), Fault> {
+    Tracker::run(tracker, cpu, bus)
 }
 
 #[inline(never)]

@@ -13,7 +13,7 @@ const NO_CHIP: &str = "a core alone has no peripherals";
 
 #[derive(Clone)]
 pub struct Machine {
-    core: Core,
+    pub(crate) core: Core,
     pub(crate) bus: Bus,
     pub host_cpu: HostCpu,
     /// The most cycles that the firmware may run between two events.
@@ -185,7 +185,7 @@ impl Machine {
         deadline: u64,
     ) -> Result<Option<Event>, Fault> {
         self.bus.wires.clock.deadline = deadline;
-        self.core.run(self.host_cpu, &mut self.bus, observer)?;
+        observer.run_core(self.host_cpu, &mut self.core, &mut self.bus)?;
         Ok(self.bus.wires.event.take())
     }
 

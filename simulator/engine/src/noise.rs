@@ -1,28 +1,14 @@
-//! Gaussian noise that depends only on a seed and a position, with the same bits on every computer.
+//! Gaussian noise that depends only on a trace's seed, with the same bits on every computer.
 
-use std::sync::LazyLock;
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_4, LN_2};
 
-const QUANTILES: usize = 4096;
+use crate::numbers::{Numbers, Real};
+use crate::word::Shift;
 
-/// Evenly spaced quantiles of a normal distribution of variance 1/2. A sample is the sum of two,
-/// which gives 8 million levels and tails to 5.2 sigma from a table that stays in the L1 cache.
-static TABLE: LazyLock<[f32; QUANTILES]> = LazyLock::new(|| {
-    let mut positive = [0.0; QUANTILES / 2];
-    let mut x = 0.0_f64;
-    for (index, quantile) in positive.iter_mut().enumerate() {
-        let wanted = (2 * index + 1) as f64 / QUANTILES as f64;
-        for _ in 0..8 {
-            x -= (libm::erf(x) - wanted) / (std::f64::consts::FRAC_2_SQRT_PI * libm::exp(-x * x));
-        }
-        *quantile = x;
-    }
-    let variance = positive.iter().map(|x| x * x).sum::<f64>() / positive.len() as f64;
-    let scale = (0.5 / variance).sqrt();
-    std::array::from_fn(|index| (positive[index / 2] * scale * [1.0, -1.0][index % 2]) as f32)
-});
+const SIGN: u32 = 1 << 31;
+const MANTISSA_BITS: u32 = 23;
 
 /// The SplitMix64 generator, read at any position.
-#[inline(always)]
 pub fn random(seed: u64, position: u64) -> u64 {
     let mut z = seed.wrapping_add(position.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -30,15 +16,74 @@ pub fn random(seed: u64, position: u64) -> u64 {
     z ^ z >> 31
 }
 
-/// Fills `out`, whose length is even, with samples of variance 1. Position 0 is left unused.
-pub fn fill_gaussian(seed: u64, out: &mut [f32]) {
-    let table = &*TABLE;
-    for (pair, position) in out.chunks_exact_mut(2).zip(1..) {
-        let bits = random(seed, position);
-        let draw = |shift: u32| table[(bits >> shift) as usize % QUANTILES];
-        pair[0] = draw(0) + draw(16);
-        pair[1] = draw(32) + draw(48);
+/// A xoshiro128++ generator for each trace.
+pub struct Generator<W>([W; 4]);
+
+impl<W: Numbers> Generator<W> {
+    /// It uses positions 1 to 4 of [`random`].
+    #[inline(always)]
+    pub fn new(seed_of: impl Fn(usize) -> u64) -> Self {
+        let mut state = [W::ZERO; 4];
+        for (word, position) in state.iter_mut().zip(1..) {
+            *word = W::of_each(|trace| random(seed_of(trace), position) as u32);
+        }
+        Self(state)
     }
+
+    #[inline(always)]
+    fn next(&mut self) -> W {
+        let [a, b, c, d] = self.0;
+        let (e, f) = (a ^ c, b ^ d);
+        self.0 = [a ^ f, b ^ e, e ^ b << 9, f.rotate_right(21)];
+        a.plus(d).rotate_right(25).plus(a)
+    }
+
+    /// Fills `out`, whose length is even, with samples of variance 1.
+    #[inline(always)]
+    pub fn fill_gaussian(&mut self, out: &mut [W::Real]) {
+        // Two loops, so that the second has no chain from one sample to the next.
+        for slot in out.iter_mut() {
+            *slot = Real::from_bits(self.next());
+        }
+        let (first, second) = out.split_at_mut(out.len() / 2);
+        for (x, y) in first.iter_mut().zip(second) {
+            [*x, *y] = box_muller::<W>(x.bits(), y.bits());
+        }
+    }
+}
+
+/// Two Gaussian samples from two random words. Their top bits choose the quadrant.
+#[inline(always)]
+fn box_muller<W: Numbers>(for_radius: W, for_angle: W) -> [W::Real; 2] {
+    let fraction = |word: W| word.to_real().scaled(1.0 / SIGN as f32);
+    let radius = negative_log::<W>(fraction(for_radius & !SIGN | 1)).root();
+    let angle = fraction(for_angle << 1).scaled(FRAC_PI_4);
+    let square = angle * angle;
+    let sine = angle * series::<W, 4>(square, [1.0, -1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0]);
+    let cosine = series::<W, 4>(square, [1.0, -1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0]);
+    // The sum and the difference turn the angle by 45 degrees, and supply a factor of root 2.
+    let (x, y) = (radius * (cosine - sine), radius * (cosine + sine));
+    [Real::from_bits(x.bits() ^ for_radius & SIGN), Real::from_bits(y.bits() ^ for_angle & SIGN)]
+}
+
+/// Of a number above 0 and up to 1.
+#[inline(always)]
+fn negative_log<W: Numbers>(x: W::Real) -> W::Real {
+    let above = x.bits().minus(FRAC_1_SQRT_2.to_bits());
+    let exponent = above.shift(Shift::SignedRight, MANTISSA_BITS.into());
+    let near_one = W::Real::from_bits(x.bits().minus(exponent << MANTISSA_BITS));
+    let ratio = (W::Real::from(1.0) - near_one) / (near_one + 1.0.into());
+    ratio * series::<W, 3>(ratio * ratio, [2.0, 2.0 / 3.0, 2.0 / 5.0])
+        - exponent.to_real().scaled(LN_2)
+}
+
+#[inline(always)]
+fn series<W: Numbers, const TERMS: usize>(x: W::Real, factors: [f32; TERMS]) -> W::Real {
+    let mut sum = W::Real::from(factors[TERMS - 1]);
+    for &factor in factors[..TERMS - 1].iter().rev() {
+        sum = sum * x + factor.into();
+    }
+    sum
 }
 
 #[cfg(test)]
@@ -47,8 +92,9 @@ mod tests {
 
     #[test]
     fn noise_is_standard_normal_and_white() {
-        let mut samples = vec![0.0; 2_000_000];
-        fill_gaussian(1, &mut samples);
+        const BATCH: usize = 32;
+        let (mut samples, mut generator) = (vec![0.0; 2_000_000], Generator::<u32>::new(|_| 1));
+        samples.chunks_mut(BATCH).for_each(|batch| generator.fill_gaussian(batch));
         let count = samples.len() as f64;
         let moment = |power| samples.iter().map(|&x| f64::from(x).powi(power)).sum::<f64>() / count;
         for (power, expected, tolerance) in
@@ -56,16 +102,36 @@ mod tests {
         {
             assert!((moment(power) - expected).abs() < tolerance, "moment {power}");
         }
-        for lag in 1..5 {
-            let products = samples.iter().zip(&samples[lag..]).map(|(a, b)| f64::from(a * b));
-            assert!((products.sum::<f64>() / count).abs() < 0.004, "lag {lag}");
+        for lag in 1..=BATCH / 2 {
+            let pairs = || samples.iter().zip(&samples[lag..]).map(|(a, b)| f64::from(a * b));
+            assert!((pairs().sum::<f64>() / count).abs() < 0.004, "lag {lag}");
+            let squares = pairs().map(|product| product * product).sum::<f64>() / count;
+            assert!((squares - 1.0).abs() < 0.015, "squares at lag {lag}");
         }
         let beyond_three = samples.iter().filter(|x| x.abs() > 3.0).count() as f64 / count;
         assert!((beyond_three - 0.0027).abs() < 0.0002);
     }
 
     #[test]
-    fn generator_is_splitmix64() {
+    fn the_series_agree_with_the_library_s_functions() {
+        let ends = [0, 1, SIGN / 2, SIGN - 1, SIGN, u32::MAX];
+        let words = (0..100_000).map(|at| random(7, at)).map(|x| (x as u32, (x >> 32) as u32));
+        for (a, b) in words.chain(ends.iter().flat_map(|&a| ends.map(|b| (a, b)))) {
+            let radius = (-2.0 * f64::from((a & !SIGN | 1) as f32 / SIGN as f32).ln()).sqrt();
+            let turn = f64::from((b << 1) as i32) / f64::from(SIGN) + 1.0;
+            let (sine, cosine) = (turn * std::f64::consts::FRAC_PI_4).sin_cos();
+            let sign = |word: u32| if word & SIGN == 0 { 1.0 } else { -1.0 };
+            let expected = [sign(a) * radius * cosine, sign(b) * radius * sine];
+            for (ours, theirs) in box_muller(a, b).into_iter().zip(expected) {
+                assert!((f64::from(ours) - theirs).abs() < 3e-5, "{a:#x} {b:#x}");
+            }
+        }
+    }
+
+    #[test]
+    fn generators_give_their_published_values() {
         assert_eq!(random(0, 1), 0xe220_a839_7b1d_cdaf);
+        let mut generator = Generator([1u32, 2, 3, 4]);
+        assert_eq!([(); 4].map(|()| generator.next()), [641, 1573767, 3222811527, 3517856514]);
     }
 }

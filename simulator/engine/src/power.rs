@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::numbers::{Numbers, TILE};
 use crate::terms::{Place, Sink, Term};
 
 /// `leaklab.simulator.models.Model` documents the fields, and checks them.
@@ -24,105 +25,91 @@ pub struct Noise {
     pub drift_cycles: f32,
 }
 
-impl PowerModel {
-    /// Whether it needs no latch or bus but the textbook's, and so can run with fewer.
-    pub fn has_only_textbook_terms(&self) -> bool {
-        self.terms.keys().all(|&term| is_textbook(term))
-    }
-}
-
-#[inline(always)]
-fn is_textbook(term: Term) -> bool {
-    term == Term::Register || term as usize >= Term::Inputs as usize
-}
-
-/// Power is summed in whole fractions of a unit.
+/// Power is summed in whole fractions of a unit, as signed numbers.
 pub const STEPS_PER_UNIT: f32 = 256.0;
-/// The terms whose pulses have up to four weights. The others' have up to two.
-const LONG_PULSES: [Term; 2] = [Term::FlashLoad, Term::FlashLine];
+/// The most cycles that a pulse lasts.
+pub const PULSE_CYCLES: usize = 4;
 
-/// Power in two cycles running, as `first + (second << 32)`, so that an event is one multiply-add.
-type Pair = i64;
+/// The others' pulses have up to two weights.
+#[inline(always)]
+fn has_long_pulse(term: Term) -> bool {
+    matches!(term, Term::FlashLoad | Term::FlashLine)
+}
 
-pub struct Power<const TEXTBOOK_ONLY: bool> {
-    pulses: [Pair; Term::COUNT],
-    /// The third and fourth weights of [`LONG_PULSES`].
-    endings: [Pair; 2],
+pub struct Power<W> {
+    pulses: [[u32; PULSE_CYCLES]; Term::COUNT],
     /// Terms that many models leave out, and that cost much on some core.
     has_flags: bool,
     has_textbook_buses: bool,
-    this_cycle: Pair,
-    now: usize,
-    pairs: Box<[Pair]>,
+    /// For this cycle and the next, not yet in `steps`.
+    pending: [W; 2],
+    /// The same, for what is equal in all traces.
+    common: [u32; PULSE_CYCLES],
+    /// While this is false, it takes nothing.
+    pub is_on: bool,
+    pub now: usize,
+    /// For each cycle. What comes after their end is dropped.
+    pub steps: Box<[W]>,
 }
 
-impl<const TEXTBOOK_ONLY: bool> Default for Power<TEXTBOOK_ONLY> {
+impl<W: Numbers> Default for Power<W> {
     fn default() -> Self {
         Self {
-            pulses: [0; Term::COUNT],
-            endings: [0; 2],
+            pulses: [[0; PULSE_CYCLES]; Term::COUNT],
             has_flags: false,
             has_textbook_buses: false,
-            this_cycle: 0,
+            pending: [W::ZERO; 2],
+            common: [0; PULSE_CYCLES],
+            is_on: true,
             now: 0,
-            pairs: Box::default(),
+            steps: Box::default(),
         }
     }
 }
 
-impl<const TEXTBOOK_ONLY: bool> Power<TEXTBOOK_ONLY> {
-    /// Keeps the first `cycles` cycles that it sees.
+impl<W: Numbers> Power<W> {
+    /// Keeps at least the first `cycles` cycles that it sees.
     pub fn new(model: &PowerModel, cycles: usize) -> Self {
-        let pair = |term: Term, first: usize| {
-            let weight = |index| model.terms.get(&term).and_then(|pulse| pulse.get(index).copied());
-            let steps = |index| (weight(index).unwrap_or(0.0) * STEPS_PER_UNIT).round() as Pair;
-            steps(first) + (steps(first + 1) << 32)
-        };
-        let mut pulses = [0; Term::COUNT];
-        for &term in model.terms.keys() {
-            pulses[term as usize] = pair(term, 0);
-        }
         let has = |term: &Term| model.terms.contains_key(term);
-        Self {
-            pulses,
-            endings: LONG_PULSES.map(|term| pair(term, 2)),
+        let mut power = Self {
             has_flags: has(&Term::Flags),
             has_textbook_buses: [Term::Inputs, Term::Transfer, Term::TransferWeight]
                 .iter()
                 .any(has),
-            pairs: vec![0; cycles].into(),
+            steps: vec![W::ZERO; (cycles + 1).next_multiple_of(TILE)].into(),
             ..Self::default()
+        };
+        for (&term, weights) in &model.terms {
+            for (steps, weight) in power.pulses[term as usize].iter_mut().zip(weights) {
+                *steps = (weight * STEPS_PER_UNIT).round() as i32 as u32;
+            }
         }
+        power
     }
 
-    /// Moves the power of each cycle to `steps`, and is then ready for another trace.
+    /// Puts everything in `steps`, and goes back to the first cycle.
     #[inline(always)]
-    pub fn take(&mut self, steps: &mut [i32]) {
-        let second = |pair: Pair| ((pair + (1 << 31)) as u64 >> 32) as i32;
-        steps[0] = self.pairs[0] as i32;
-        for ((steps, &pair), &before) in
-            steps[1..].iter_mut().zip(&self.pairs[1..]).zip(&self.pairs)
-        {
-            *steps = pair as i32 + second(before);
+    pub fn finish(&mut self) {
+        for _ in 0..PULSE_CYCLES {
+            self.end_cycle();
         }
-        self.pairs.fill(0);
-        (self.this_cycle, self.now) = (0, 0);
+        self.now = 0;
     }
 
     #[inline(always)]
-    fn add_to(&mut self, cycle: usize, power: Pair) {
-        if let Some(pair) = self.pairs.get_mut(cycle) {
-            *pair += power;
+    fn add_to(&mut self, cycle: usize, power: W) {
+        if let Some(steps) = self.steps.get_mut(cycle) {
+            *steps = steps.plus(power);
         }
     }
 }
 
-impl<const TEXTBOOK_ONLY: bool> Sink for Power<TEXTBOOK_ONLY> {
+impl<W: Numbers> Sink<W> for Power<W> {
     #[inline(always)]
     fn wants(&self, term: Term) -> bool {
         use Term::*;
         match term {
-            _ if TEXTBOOK_ONLY => is_textbook(term),
+            _ if !self.is_on => false,
             ReadPortA | ReadPortB | ShifterNeighbours | RegisterNeighbour => false,
             Flags => self.has_flags,
             Inputs | Transfer | TransferWeight => self.has_textbook_buses,
@@ -131,22 +118,41 @@ impl<const TEXTBOOK_ONLY: bool> Sink for Power<TEXTBOOK_ONLY> {
     }
 
     #[inline(always)]
-    fn add(&mut self, term: Term, count: u32, ago: u32, _: Place) {
-        let power = self.pulses[term as usize] * Pair::from(count);
+    fn add(&mut self, term: Term, count: W, ago: u32, _: Place) {
+        let [first, second, third, fourth] = self.pulses[term as usize];
         let cycle = self.now.wrapping_sub(ago as usize);
-        match ago {
-            0 => self.this_cycle += power,
-            _ => self.add_to(cycle, power),
+        if ago == 0 {
+            self.pending[0] = self.pending[0].plus(count.times(first));
+            self.pending[1] = self.pending[1].plus(count.times(second));
+        } else if let Some([earlier, later]) = self.steps.get_mut(cycle..cycle.wrapping_add(2)) {
+            (*earlier, *later) =
+                (earlier.plus(count.times(first)), later.plus(count.times(second)));
         }
-        if term == LONG_PULSES[0] || term == LONG_PULSES[1] {
-            let ending = self.endings[usize::from(term == LONG_PULSES[1])];
-            self.add_to(cycle.wrapping_add(2), ending * Pair::from(count));
+        if has_long_pulse(term) {
+            self.add_to(cycle.wrapping_add(2), count.times(third));
+            self.add_to(cycle.wrapping_add(3), count.times(fourth));
+        }
+    }
+
+    #[inline(always)]
+    fn add_one(&mut self, term: Term, ago: u32) {
+        if ago != 0 {
+            return self.add(term, W::ONE, ago, (0, 0));
+        }
+        let length = if has_long_pulse(term) { PULSE_CYCLES } else { 2 };
+        for (sum, weight) in self.common.iter_mut().zip(self.pulses[term as usize]).take(length) {
+            *sum = sum.wrapping_add(weight);
         }
     }
 
     #[inline(always)]
     fn end_cycle(&mut self) {
-        self.add_to(self.now, self.this_cycle);
-        (self.this_cycle, self.now) = (0, self.now + 1);
+        if !self.is_on {
+            return;
+        }
+        let [first, second, third, fourth] = self.common;
+        self.add_to(self.now, self.pending[0].plus(first));
+        self.common = [second, third, fourth, 0];
+        (self.pending, self.now) = ([self.pending[1], W::ZERO], self.now + 1);
     }
 }

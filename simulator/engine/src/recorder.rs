@@ -4,6 +4,7 @@ use crate::counts::{Counts, Entry, Log};
 use crate::fault::Fault;
 use crate::flow::Flow;
 use crate::front_end::{Digitiser, FrontEnd};
+use crate::lanes;
 use crate::loops::Runner;
 use crate::machine::Machine;
 use crate::power::{Power, PowerModel};
@@ -22,6 +23,8 @@ pub struct Batch {
     pub flows: Vec<u64>,
     /// From [`record`]: whether the trace reached the ADC's limits.
     pub clipped: Vec<bool>,
+    /// From [`record`]: how many of all the traces ran in lanes.
+    pub in_lanes: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,56 +34,88 @@ enum Watch {
     Cycles(u64),
 }
 
-impl Batch {
-    /// Runs one request to its end. Returns whether the trigger rose. When it does, `start` gets
-    /// the address of the next instruction.
-    fn serve<O: Runner>(
-        &mut self,
-        machine: &mut Machine,
-        request: &[u8],
-        observer: &mut O,
-        start: impl Fn(&mut O, u32),
-        watch: Watch,
-    ) -> Result<bool, Fault> {
-        let deadline = machine.cycles() + machine.cycle_limit;
-        machine.bus.wires.to_target.extend(request);
-        let (mut rose, mut fell) = (None, None);
-        loop {
-            let event = match (rose, watch) {
-                (Some(_), Watch::WhileTriggered) if fell.is_none() => {
-                    Some(machine.next_event_or_end(observer, deadline)?)
-                }
-                (Some(start), Watch::Cycles(count)) if machine.cycles() < start + count => {
-                    machine.bus.wires.paced = true;
-                    let event = machine.run(observer, start + count)?;
-                    machine.bus.wires.paced = false;
-                    event
-                }
-                _ => Some(machine.next_event_or_end(&mut (), deadline)?),
-            };
-            match event {
-                Some(Event::TriggerRose) if rose.is_some() => {
-                    return Err(machine.fault("the trigger rose twice for one request"));
-                }
-                Some(Event::TriggerRose) => {
-                    rose = Some(machine.cycles());
-                    start(observer, machine.pc());
-                }
-                Some(Event::TriggerFell) => fell = Some(machine.cycles()),
-                Some(Event::Idle) => break,
-                Some(Event::Returned) | None => {}
+/// The cycles at which the trigger rose and fell, for one request.
+#[derive(Default)]
+pub(crate) struct Edges {
+    pub rose: Option<u64>,
+    fell: Option<u64>,
+}
+
+/// One entry of a [`Batch`].
+pub(crate) struct Served {
+    reply: Vec<u8>,
+    cycles: u32,
+    /// Whether the trigger rose.
+    pub has_trace: bool,
+    pub clipped: bool,
+}
+
+impl Edges {
+    pub fn note(&mut self, event: Event, now: u64) -> Result<(), &'static str> {
+        match event {
+            Event::TriggerRose if self.rose.is_some() => {
+                return Err("the trigger rose twice for one request");
             }
+            Event::TriggerRose => self.rose = Some(now),
+            Event::TriggerFell => self.fell = Some(now),
+            Event::Idle | Event::Returned => {}
         }
-        self.cycles.push(match (rose, fell) {
+        Ok(())
+    }
+
+    pub fn served(&self, reply: Vec<u8>) -> Result<Served, &'static str> {
+        let cycles = match (self.rose, self.fell) {
             (None, _) => 0,
             (Some(start), Some(end)) if end >= start => (end - start) as u32,
-            _ => return Err(machine.fault("the trigger was still high when the reply ended")),
-        });
-        let reply = &mut machine.bus.wires.to_host;
-        self.reply_lengths.push(reply.len() as u32);
-        self.replies.append(reply);
-        Ok(rose.is_some())
+            _ => return Err("the trigger was still high when the reply ended"),
+        };
+        Ok(Served { reply, cycles, has_trace: self.rose.is_some(), clipped: false })
     }
+}
+
+impl Batch {
+    fn push(&mut self, served: Served) {
+        self.cycles.push(served.cycles);
+        self.reply_lengths.push(served.reply.len() as u32);
+        self.replies.extend(served.reply);
+    }
+}
+
+/// Runs one request to its end. When the trigger rises, `start` gets the address of the next
+/// instruction.
+fn serve<O: Runner>(
+    machine: &mut Machine,
+    request: &[u8],
+    observer: &mut O,
+    start: impl Fn(&mut O, u32),
+    watch: Watch,
+) -> Result<Served, Fault> {
+    let deadline = machine.cycles() + machine.cycle_limit;
+    machine.bus.wires.to_target.extend(request);
+    let mut edges = Edges::default();
+    loop {
+        let event = match (edges.rose, watch) {
+            (Some(_), Watch::WhileTriggered) if edges.fell.is_none() => {
+                Some(machine.next_event_or_end(observer, deadline)?)
+            }
+            (Some(start), Watch::Cycles(count)) if machine.cycles() < start + count => {
+                machine.bus.wires.paced = true;
+                let event = machine.run(observer, start + count)?;
+                machine.bus.wires.paced = false;
+                event
+            }
+            _ => Some(machine.next_event_or_end(&mut (), deadline)?),
+        };
+        let Some(event) = event else { continue };
+        edges.note(event, machine.cycles()).map_err(|cause| machine.fault(cause))?;
+        match event {
+            Event::TriggerRose => start(observer, machine.pc()),
+            Event::Idle => break,
+            _ => {}
+        }
+    }
+    let reply = std::mem::take(&mut machine.bus.wires.to_host);
+    edges.served(reply).map_err(|cause| machine.fault(cause))
 }
 
 /// Counts cycles and follows the flow of each request, without modelling power.
@@ -92,47 +127,52 @@ pub fn follow<'a>(
     for request in requests {
         let mut flow = Flow::default();
         machine.restore(snapshot);
-        batch.serve(&mut machine, request, &mut flow, |_, _| {}, Watch::WhileTriggered)?;
+        batch.push(serve(&mut machine, request, &mut flow, |_, _| {}, Watch::WhileTriggered)?);
         batch.flows.push(flow.digest);
     }
     Ok(batch)
 }
 
-/// Records `width` samples for each request, with noise from the seed beside it, into `samples`.
-pub fn record<'a>(
-    snapshot: &Machine,
-    requests: impl Iterator<Item = (&'a [u8], u64)>,
-    model: &PowerModel,
-    front_end: &FrontEnd,
-    width: usize,
-    samples: &mut [i16],
-) -> Result<Batch, Fault> {
-    let mut digitiser = Digitiser::new(front_end, model, width);
-    let (cycles, traces) = (digitiser.power.len(), requests.zip(samples.chunks_exact_mut(width)));
-    if model.has_only_textbook_terms() {
-        record_with(Power::<true>::new(model, cycles), &mut digitiser, snapshot, traces)
-    } else {
-        record_with(Power::<false>::new(model, cycles), &mut digitiser, snapshot, traces)
+/// For each request, a seed for its noise and a row of `width` samples to fill.
+pub struct Recording<'a> {
+    pub requests: &'a [&'a [u8]],
+    pub seeds: &'a [u64],
+    pub model: &'a PowerModel,
+    pub front_end: &'a FrontEnd,
+    pub width: usize,
+    pub samples: &'a mut [i16],
+}
+
+impl Recording<'_> {
+    pub(crate) fn cycles(&self) -> usize {
+        self.front_end.cycles(self.width)
     }
 }
 
-fn record_with<'a, 'b, const TEXTBOOK_ONLY: bool>(
-    power: Power<TEXTBOOK_ONLY>,
-    digitiser: &mut Digitiser,
-    snapshot: &Machine,
-    traces: impl Iterator<Item = ((&'a [u8], u64), &'b mut [i16])>,
-) -> Result<Batch, Fault>
-where
-    Terms<Power<TEXTBOOK_ONLY>>: Runner,
-{
+/// Records in lanes where it can, and the other traces one at a time.
+pub fn record(snapshot: &Machine, mut recording: Recording) -> Result<Batch, Fault> {
+    let mut all: Vec<_> = recording.requests.iter().map(|_| None).collect();
+    lanes::record(snapshot, &mut recording, &mut all);
+    let cycles = recording.cycles();
+    let Recording { requests, seeds, model, front_end, width, samples } = recording;
     let (mut batch, mut machine) = (Batch::default(), snapshot.clone());
-    let (mut terms, watch) = (Terms::new(power), watch_for(digitiser.power.len()));
-    for ((request, seed), trace) in traces {
-        machine.restore(snapshot);
-        let triggered = batch.serve(&mut machine, request, &mut terms, Terms::start, watch)?;
-        batch
-            .clipped
-            .push(triggered && digitise(&machine, &mut terms.sink, digitiser, seed, trace));
+    let mut digitiser = Digitiser::new(front_end, model, width);
+    let mut terms = Terms::new(Power::new(model, cycles));
+    for (index, (served, row)) in all.into_iter().zip(samples.chunks_exact_mut(width)).enumerate() {
+        batch.in_lanes += usize::from(served.is_some());
+        let served = match served {
+            Some(served) => served,
+            None => {
+                machine.restore(snapshot);
+                let watch = watch_for(cycles);
+                let served = serve(&mut machine, requests[index], &mut terms, Terms::start, watch)?;
+                let clipped = served.has_trace
+                    && digitise(&machine, &mut terms.sink, &mut digitiser, seeds[index], row);
+                Served { clipped, ..served }
+            }
+        };
+        batch.clipped.push(served.clipped);
+        batch.push(served);
     }
     Ok(batch)
 }
@@ -159,7 +199,8 @@ pub fn watch(
     samples: &mut [i16],
 ) -> Result<Watched, Fault> {
     let mut digitiser = Digitiser::new(front_end, model, width);
-    let mut terms = Terms::new(Power::<false>::new(model, digitiser.power.len()));
+    let cycles = front_end.cycles(width);
+    let mut terms = Terms::new(Power::new(model, cycles));
     let mut rows = seeds.iter().zip(samples.chunks_exact_mut(width));
     let (mut watched, first) = (Watched::default(), machine.cycles());
     let deadline = first + machine.cycle_limit;
@@ -175,7 +216,7 @@ pub fn watch(
         if let Some((&seed, row)) = (rose == rising).then(|| rows.next()).flatten() {
             watched.starts.push(cycle);
             terms.start(machine.pc());
-            let end = machine.cycles() + digitiser.power.len() as u64 + LOOK_BACK;
+            let end = machine.cycles() + cycles as u64 + LOOK_BACK;
             machine.bus.wires.paced = true;
             while let Some(event) = machine.run(&mut terms, end)? {
                 watched.edges.push(edge(machine, event));
@@ -194,18 +235,18 @@ fn watch_for(cycles: usize) -> Watch {
 }
 
 /// Returns whether the trace reached the ADC's limits.
-fn digitise<const TEXTBOOK_ONLY: bool>(
+fn digitise(
     machine: &Machine,
-    power: &mut Power<TEXTBOOK_ONLY>,
-    digitiser: &mut Digitiser,
+    power: &mut Power<u32>,
+    digitiser: &mut Digitiser<u32>,
     seed: u64,
     trace: &mut [i16],
 ) -> bool {
     machine.host_cpu.run(
         #[inline(always)]
         || {
-            power.take(&mut digitiser.power);
-            digitiser.digitise(seed, trace)
+            power.finish();
+            digitiser.digitise(&mut power.steps, &[seed], &mut [trace]) != 0
         },
     )
 }
@@ -224,7 +265,7 @@ pub fn count<'a>(
     for (request, (counts, addresses)) in requests.zip(rows) {
         let mut terms = Terms::new(Counts::new(counts, addresses));
         machine.restore(snapshot);
-        batch.serve(&mut machine, request, &mut terms, Terms::start, watch_for(cycles))?;
+        batch.push(serve(&mut machine, request, &mut terms, Terms::start, watch_for(cycles))?);
     }
     Ok(batch)
 }

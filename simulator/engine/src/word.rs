@@ -1,7 +1,7 @@
 //! The values that instructions compute with.
 //!
-//! Each instruction is written once, for any [`Word`]. A `u32` is the plain kind, and
-//! [`crate::secrets`] has one that knows which of its bits are secret. A word cannot be compared
+//! Each instruction is written once, for any [`Word`]. A `u32` is the plain kind,
+//! [`crate::lanes`] has one for several traces, and [`crate::secrets`] one with secret bits. A word cannot be compared
 //! or turned into a number, except by [`crate::domain::Domain::decide`]. So an instruction cannot
 //! compute a result, or choose what to do, without passing on what the word knows.
 
@@ -49,14 +49,17 @@ pub trait Word:
         function: impl Fn([u32; INPUTS]) -> [u32; RESULTS],
     ) -> [Self; RESULTS];
 
+    #[inline(always)]
     fn bit(self, index: u32) -> Self {
         self >> index & 1
     }
 
+    #[inline(always)]
     fn low(self, width: u32) -> Self {
         self & u32::MAX >> (32 - width)
     }
 
+    #[inline(always)]
     fn equals(self, other: Self) -> Self {
         (self ^ other).is_zero()
     }
@@ -67,6 +70,27 @@ pub trait Word:
         self
     }
 
+    /// Runs `work` with the host's instructions that this kind of word needs.
+    #[inline(always)]
+    fn apart<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    /// For a word that is below 32.
+    #[inline(always)]
+    fn picks_bit_of(self, table: u32) -> Self {
+        if Self::HAS_SECRETS {
+            return self.look_up(|index| table >> index & 1);
+        }
+        Self::from(table).shift(Shift::Right, self) & 1
+    }
+
+    #[inline(always)]
+    fn is_below(self, limit: u32) -> Self {
+        self.add_with_carry((!limit).into(), Self::ONE)[1] ^ 1
+    }
+
+    #[inline(always)]
     fn is_not_zero(self) -> Self {
         self.is_zero() ^ 1
     }
@@ -90,6 +114,7 @@ pub trait Word:
 }
 
 /// Copies bit `width - 1` into the bits above it.
+#[inline(always)]
 pub fn sign_extend<W: Word>(value: W, width: u32) -> W {
     (value << (32 - width)).shift(Shift::SignedRight, (32 - width).into())
 }
@@ -140,6 +165,7 @@ impl Default for Registers {
 impl<W> Index<u8> for Registers<W> {
     type Output = W;
 
+    #[inline(always)]
     fn index(&self, register: u8) -> &W {
         &self.0[usize::from(register)]
     }
@@ -192,6 +218,10 @@ impl Word for u32 {
 
     fn is_zero(self) -> Self {
         (self == 0).into()
+    }
+
+    fn is_below(self, limit: u32) -> Self {
+        (self < limit).into()
     }
 
     fn add_with_carry(self, other: Self, carry: Self) -> [Self; 2] {

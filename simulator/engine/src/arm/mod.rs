@@ -21,6 +21,7 @@ use crate::cores::Cpu;
 use crate::domain::Domain;
 use crate::execution;
 use crate::fault::{Cause, Fault};
+use crate::lanes::RunsInLanes;
 use crate::observer::Roles;
 use crate::word::{Registers, Word};
 use instruction::{LR, ONES, PC, SP};
@@ -118,5 +119,24 @@ impl Cpu for Arm {
             #[inline(always)]
             |core| core.run_to_deadline(&self.program),
         )
+    }
+}
+
+impl RunsInLanes for Arm {
+    const REGISTERS: usize = instruction::S0 as usize + 32;
+
+    fn all_registers(&self) -> &Registers {
+        &self.registers
+    }
+
+    fn is_in_step_with(&self, other: &Self) -> bool {
+        let parts = |State { model: _, next, exclusive, current, late, odd_bank }| {
+            (next, exclusive, current, late, odd_bank)
+        };
+        parts(self.state) == parts(other.state)
+    }
+
+    fn get_in_step_with(&mut self, other: &Self) {
+        self.state = other.state;
     }
 }

@@ -28,10 +28,12 @@ pub struct Step {
     pub fetches_target: bool,
     /// Whether it may wait for a late result, or has one: see `interlock.rs`.
     pub interlocks: bool,
+    /// See [`crate::domain::Domain::blend`].
+    pub blends: bool,
 }
 
 /// Where to continue from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Position {
     pub address: u32,
     pub it: u8,
@@ -48,6 +50,12 @@ impl Position {
 }
 
 impl Step {
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        let Self { address, it, follows_narrow, follows_flags, .. } = *self;
+        Position { address, it, follows_narrow, follows_flags }
+    }
+
     #[inline(always)]
     pub fn next(&self) -> Position {
         let it = match self.it {
@@ -104,7 +112,21 @@ fn decode_run(model: &Model, bus: &Bus, address: u32) -> Box<[Step]> {
         let jumps = matches!(step.instruction.op, Op::Branch | Op::BranchLink | Op::Bx | Op::Blx);
         if jumps && step.condition == ALWAYS { None } else { decode(model, bus, step.next()) }
     });
-    steps.take(LONGEST_RUN).collect()
+    let mut steps: Box<[Step]> = steps.take(LONGEST_RUN).collect();
+    for index in 1..steps.len() {
+        let (next, step) = (steps[index].instruction, &mut steps[index - 1]);
+        let i = &step.instruction;
+        // A transfer or a jump may wait for the register that was written before it.
+        let is_awaited = !is_for_the_alu(next.op) && [next.n, next.operand.register].contains(&i.d);
+        step.blends = i.conditional && is_for_the_alu(i.op) && !step.interlocks && !is_awaited;
+    }
+    steps
+}
+
+fn is_for_the_alu(op: Op) -> bool {
+    use Op::*;
+    matches!(op, And | Bic | Orr | Orn | Eor | Tst | Teq | Shift | AddSigned | Insert | MoveTop)
+        || matches!(op, Add | Adc | Sub | Sbc | Rsb | Cmp | Cmn)
 }
 
 /// `None` where there is no memory.
@@ -146,6 +168,7 @@ pub fn decode(model: &Model, bus: &Bus, at: Position) -> Option<Step> {
         follows_flags,
         drains_queue,
         fetches_target,
+        blends: false,
         interlocks: model.timing.late_results && !is_folded,
     })
 }

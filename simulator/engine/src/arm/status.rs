@@ -25,6 +25,7 @@ const CONDITIONS: [u16; 16] = {
 pub const APSR: [(u8, u32, u32, u32); 3] =
     [(FLAGS, 28, 4, 2), (SATURATED, 27, 1, 2), (GREATER_OR_EQUAL, 16, 4, 1)];
 
+#[inline(always)]
 pub fn apsr<W: Word>(registers: &Registers<W>) -> W {
     APSR.iter().fold(W::ZERO, |apsr, &(part, at, width, _)| apsr | registers[part].low(width) << at)
 }
@@ -33,7 +34,7 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
     #[inline(always)]
     pub fn holds(&self, condition: u8) -> W {
         let table = u32::from(CONDITIONS[usize::from(condition & 15)]);
-        self.registers[FLAGS].look_up(|flags| table >> flags & 1)
+        self.registers[FLAGS].picks_bit_of(table)
     }
 
     #[inline(always)]

@@ -60,7 +60,7 @@ pub enum Latency {
 }
 
 /// What the last instruction did, which decides how far the next one overlaps it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pipeline {
     pub written: Register,
     pub kind: Kind,

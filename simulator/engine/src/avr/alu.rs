@@ -15,9 +15,14 @@ pub const ARITHMETIC: &[Register] = &[CARRY, IS_ZERO, NEGATIVE, OVERFLOW, SIGN, 
 /// Returns SREG.
 #[inline(always)]
 pub fn status<W: Word>(registers: &Registers<W>) -> W {
-    (0..8).fold(W::ZERO, |status, flag| status | registers[FLAGS + flag].bit(7) << flag.into())
+    let mut status = W::ZERO;
+    for flag in 0..8 {
+        status = status | registers[FLAGS + flag].bit(7) << flag.into();
+    }
+    status
 }
 
+#[inline(always)]
 pub fn set_status<W: Word>(registers: &mut Registers<W>, status: W) {
     for flag in 0..8 {
         registers[FLAGS + flag] = status << (7 - flag).into();
@@ -48,41 +53,48 @@ impl<W: Word> Outcome<W> {
         }
     }
 
+    #[inline(always)]
     pub fn with_carry(self, carry: W) -> Self {
         Self { carry, ..self }
     }
 
     /// For the upper bytes of a long number, which is zero only if the lower bytes were too.
+    #[inline(always)]
     pub fn above(self, lower_is_zero: W) -> Self {
         Self { is_zero: self.is_zero & lower_is_zero, ..self }
     }
 }
 
+#[inline(always)]
 pub fn logic<W: Word>(result: W) -> Outcome<W> {
     let zero = W::ZERO;
     Outcome { result, carry: zero, is_zero: result.is_zero(), overflow: zero, half_carry: zero }
 }
 
+#[inline(always)]
 pub fn add<W: Word>(a: W, b: W, carry: W) -> Outcome<W> {
-    of_sum(Sum::of(a, b, carry, 8), [a, b, carry])
+    of_sum(Sum::of(a, b, carry, 8), a ^ b)
 }
 
+#[inline(always)]
 pub fn double<W: Word>(a: W, carry: W) -> Outcome<W> {
-    of_sum(Sum::doubled(a, carry, 8), [a, a, carry])
+    of_sum(Sum::doubled(a, carry, 8), W::ZERO)
 }
 
 /// The adder subtracts by adding the complement, and a borrow is the opposite of its carry.
+#[inline(always)]
 pub fn subtract<W: Word>(a: W, b: W, borrow: W) -> Outcome<W> {
     let sum = add(a, b ^ 0xff, borrow ^ 1);
     Outcome { carry: sum.carry ^ 1, half_carry: sum.half_carry ^ 1, ..sum }
 }
 
-fn of_sum<W: Word>(Sum { result, carry, overflow }: Sum<W>, terms: [W; 3]) -> Outcome<W> {
-    let [carries] = W::compute(terms, |[a, b, carry]| [(a + b + carry) ^ a ^ b]);
-    Outcome { carry, overflow, half_carry: carries.bit(4), ..logic(result) }
+#[inline(always)]
+fn of_sum<W: Word>(Sum { result, carry, overflow }: Sum<W>, without_carries: W) -> Outcome<W> {
+    Outcome { carry, overflow, half_carry: (result ^ without_carries).bit(4), ..logic(result) }
 }
 
 /// `top` becomes bit 7 of the result. V is N xor C.
+#[inline(always)]
 pub fn shift_right<W: Word>(value: W, top: W) -> Outcome<W> {
     let carry = value.bit(0);
     Outcome { carry, overflow: carry ^ top, ..logic(value >> 1 | top << 7) }

@@ -24,6 +24,9 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 break;
             };
             address = self.state.next;
+            if D::HAS_LANES && self.domain.pauses_before(address, self.choice(instruction)) {
+                break;
+            }
             self.domain.instruction(address, self.registers, &ROLES);
             self.domain.executes();
             // Adding the instruction's size here would make each fetch wait for the last.
@@ -33,25 +36,43 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         Ok(())
     }
 
+    /// See [`Domain::pauses_before`].
+    #[inline(always)]
+    fn choice(&self, i: &Instruction) -> Option<W> {
+        match i.op {
+            Op::Brbs | Op::Brbc => Some(self.flag(flag_with(i.d.into()))),
+            Op::Sbrc | Op::Sbrs => Some(self.registers[i.d] & i.k),
+            Op::Ijmp | Op::Eijmp | Op::Icall | Op::Eicall => {
+                Some(self.registers[Z] | self.registers[Z | 1] << 8)
+            }
+            Op::Cpse => Some(self.registers[i.d].equals(self.registers[i.r])),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn execute(&mut self, i: &Instruction, program: &[Instruction]) -> Result<(), Cause> {
         // For `add r, r` and the like: see `Word::HAS_SECRETS`.
         let (one_register, mask) = (W::HAS_SECRETS && i.d == i.r, i.k);
         match i.op {
             Op::Add if one_register => {
-                self.compute(i, ARITHMETIC, |d, _, _| alu::double(d, W::ZERO))
+                apart!(self.compute(i, ARITHMETIC, |d, _, _| alu::double(d, W::ZERO)))
             }
-            Op::Adc if one_register => self.compute(i, ARITHMETIC, |d, _, c| alu::double(d, c)),
-            Op::Eor if one_register => self.compute(i, LOGIC, |_, _, _| alu::logic(W::ZERO)),
-            Op::Add => self.compute(i, ARITHMETIC, |d, r, _| alu::add(d, r, W::ZERO)),
-            Op::Adc => self.compute(i, ARITHMETIC, alu::add),
-            Op::Sub => self.subtract(i, false, true),
-            Op::Sbc => self.subtract(i, true, true),
-            Op::Cp => self.subtract(i, false, false),
-            Op::Cpc => self.subtract(i, true, false),
-            Op::And => self.compute(i, LOGIC, |d, r, _| alu::logic(d & r)),
-            Op::Or => self.compute(i, LOGIC, |d, r, _| alu::logic(d | r)),
-            Op::Eor => self.compute(i, LOGIC, |d, r, _| alu::logic(d ^ r)),
+            Op::Adc if one_register => {
+                apart!(self.compute(i, ARITHMETIC, |d, _, c| alu::double(d, c)))
+            }
+            Op::Eor if one_register => {
+                apart!(self.compute(i, LOGIC, |_, _, _| alu::logic(W::ZERO)))
+            }
+            Op::Add => apart!(self.compute(i, ARITHMETIC, |d, r, _| alu::add(d, r, W::ZERO))),
+            Op::Adc => apart!(self.compute(i, ARITHMETIC, alu::add)),
+            Op::Sub => apart!(self.subtract(i, false, true)),
+            Op::Sbc => apart!(self.subtract(i, true, true)),
+            Op::Cp => apart!(self.subtract(i, false, false)),
+            Op::Cpc => apart!(self.subtract(i, true, false)),
+            Op::And => apart!(self.compute(i, LOGIC, |d, r, _| alu::logic(d & r))),
+            Op::Or => apart!(self.compute(i, LOGIC, |d, r, _| alu::logic(d | r))),
+            Op::Eor => apart!(self.compute(i, LOGIC, |d, r, _| alu::logic(d ^ r))),
             Op::Mov => {
                 let value = self.get(i.r) | i.k;
                 self.domain.operands(W::ZERO, value);
@@ -60,17 +81,30 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 self.tick(Activity::Alu);
             }
             Op::Com => {
-                self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::logic(d ^ 0xff).with_carry(W::ONE))
+                apart!(
+                    self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::logic(d ^ 0xff)
+                        .with_carry(W::ONE))
+                )
             }
-            Op::Neg => self.compute(i, ARITHMETIC, |d, _, _| alu::subtract(W::ZERO, d, W::ZERO)),
-            Op::Inc => self.compute(i, LOGIC, |d, _, _| alu::add(d, W::ONE, W::ZERO)),
-            Op::Dec => self.compute(i, LOGIC, |d, _, _| alu::subtract(d, W::ONE, W::ZERO)),
-            Op::Swap => self.compute(i, &[], |d, _, _| alu::logic((d << 4 | d >> 4).low(8))),
-            Op::Asr => self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::shift_right(d, d.bit(7))),
-            Op::Lsr => self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::shift_right(d, W::ZERO)),
-            Op::Ror => self.compute(i, LOGIC_AND_CARRY, |d, _, carry| alu::shift_right(d, carry)),
-            Op::Adiw => self.compute_pair(i, alu::add),
-            Op::Sbiw => self.compute_pair(i, alu::subtract),
+            Op::Neg => {
+                apart!(self.compute(i, ARITHMETIC, |d, _, _| alu::subtract(W::ZERO, d, W::ZERO)))
+            }
+            Op::Inc => apart!(self.compute(i, LOGIC, |d, _, _| alu::add(d, W::ONE, W::ZERO))),
+            Op::Dec => apart!(self.compute(i, LOGIC, |d, _, _| alu::subtract(d, W::ONE, W::ZERO))),
+            Op::Swap => {
+                apart!(self.compute(i, &[], |d, _, _| alu::logic((d << 4 | d >> 4).low(8))))
+            }
+            Op::Asr => {
+                apart!(self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::shift_right(d, d.bit(7))))
+            }
+            Op::Lsr => {
+                apart!(self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::shift_right(d, W::ZERO)))
+            }
+            Op::Ror => {
+                apart!(self.compute(i, LOGIC_AND_CARRY, |d, _, carry| alu::shift_right(d, carry)))
+            }
+            Op::Adiw => apart!(self.compute_pair(i, alu::add)),
+            Op::Sbiw => apart!(self.compute_pair(i, alu::subtract)),
             Op::Movw => {
                 let value = self.pair(i.r);
                 self.domain.operands(W::ZERO, value);
@@ -79,78 +113,85 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 self.set_pair(i.d, value);
                 self.tick(Activity::Alu);
             }
-            Op::Mul => self.multiply(i, |d, r, shift| d.multiply(r)[0] << shift),
-            Op::Muls => self.multiply(i, |d, r, shift| signed_product(d, sign_extend(r, 8), shift)),
-            Op::Mulsu => self.multiply(i, signed_product),
-            Op::Bset => self.write_flag(flag_with(mask), W::ONE),
-            Op::Bclr => self.write_flag(flag_with(mask), W::ZERO),
+            Op::Mul => apart!(self.multiply(i, |d, r, shift| d.multiply(r)[0] << shift)),
+            Op::Muls => {
+                apart!(self.multiply(i, |d, r, shift| signed_product(d, sign_extend(r, 8), shift)))
+            }
+            Op::Mulsu => apart!(self.multiply(i, signed_product)),
+            Op::Bset => apart!(self.write_flag(flag_with(mask), W::ONE)),
+            Op::Bclr => apart!(self.write_flag(flag_with(mask), W::ZERO)),
             Op::Bst => {
                 let (d, _) = self.inputs(i);
-                self.write_flag(TRANSFER, (d & mask).is_not_zero());
+                apart!(self.write_flag(TRANSFER, (d & mask).is_not_zero()));
             }
             Op::Bld => {
                 let bit = sign_extend(self.flag(TRANSFER), 1) & mask;
-                self.compute(i, &[], |d, _, _| alu::logic(d & !mask | bit));
+                apart!(self.compute(i, &[], |d, _, _| alu::logic(d & !mask | bit)));
             }
 
-            Op::Ld | Op::Ldd => self.load(i, Self::displaced)?,
-            Op::LdIncrement => self.load(i, Self::then_incremented)?,
-            Op::LdDecrement => self.load(i, Self::decremented)?,
-            Op::St | Op::Std => self.store(i, Self::displaced)?,
-            Op::StIncrement => self.store(i, Self::then_incremented)?,
-            Op::StDecrement => self.store(i, Self::decremented)?,
-            Op::In => self.load(i, Self::in_io_space)?,
-            Op::Out => self.store(i, Self::in_io_space)?,
+            Op::Ld | Op::Ldd => apart!(self.load(i, Execution::displaced))?,
+            Op::LdIncrement => apart!(self.load(i, Execution::then_incremented))?,
+            Op::LdDecrement => apart!(self.load(i, Execution::decremented))?,
+            Op::St | Op::Std => apart!(self.store(i, Execution::displaced))?,
+            Op::StIncrement => apart!(self.store(i, Execution::then_incremented))?,
+            Op::StDecrement => apart!(self.store(i, Execution::decremented))?,
+            Op::In => apart!(self.load(i, Execution::in_io_space))?,
+            Op::Out => apart!(self.store(i, Execution::in_io_space))?,
             Op::Lds => {
                 self.state.next += 2;
-                self.load(i, Self::direct)?;
+                apart!(self.load(i, Execution::direct))?;
             }
             Op::Sts => {
                 self.state.next += 2;
-                self.store(i, Self::direct)?;
+                apart!(self.store(i, Execution::direct))?;
             }
-            Op::Push => self.store(i, |core, _| push_address(core.registers))?,
-            Op::Pop => self.load(i, |core, _| pop_address(core.registers))?,
-            Op::Lpm | Op::Elpm => self.load_program(i)?,
+            Op::Push => apart!(self.store(i, |core, _| push_address(core.registers)))?,
+            Op::Pop => apart!(self.load(i, |core, _| pop_address(core.registers)))?,
+            Op::Lpm | Op::Elpm => apart!(self.load_program(i))?,
             Op::Sbi | Op::Cbi => {
                 let address = self.io_address(i.d.into());
-                let value = self.read(address)?;
+                let value = apart!(self.read(address))?;
                 self.wait_for_last_cycle(i, Activity::Store);
-                self.write(address, if i.op == Op::Sbi { value | mask } else { value & !mask })?;
+                apart!(
+                    self.write(address, if i.op == Op::Sbi { value | mask } else { value & !mask })
+                )?;
                 self.tick(Activity::Store);
             }
 
             Op::Sbic | Op::Sbis => {
-                let value = self.read(self.io_address(i.d.into()))?;
+                let address = self.io_address(i.d.into());
+                let value = apart!(self.read(address))?;
                 self.wait_for_last_cycle(i, Activity::Load);
-                self.skip_if(program, (value & mask).is_zero() ^ u32::from(i.op == Op::Sbis));
+                apart!(
+                    self.skip_if(program, (value & mask).is_zero() ^ u32::from(i.op == Op::Sbis))
+                );
             }
             Op::Cpse => {
                 let (d, r) = self.inputs(i);
                 self.domain.comparison(d, r, 1);
-                self.skip_if(program, if one_register { W::ONE } else { d.equals(r) });
+                apart!(self.skip_if(program, if one_register { W::ONE } else { d.equals(r) }));
             }
             Op::Sbrc | Op::Sbrs => {
                 let (d, _) = self.inputs(i);
-                self.skip_if(program, (d & mask).is_zero() ^ u32::from(i.op == Op::Sbrs));
+                apart!(self.skip_if(program, (d & mask).is_zero() ^ u32::from(i.op == Op::Sbrs)));
             }
             Op::Brbs => self.branch_if(self.flag(flag_with(i.d.into())), i.k),
             Op::Brbc => self.branch_if(self.flag(flag_with(i.d.into())) ^ 1, i.k),
-            Op::Rjmp | Op::Jmp => self.jump(i, i.k),
+            Op::Rjmp | Op::Jmp => apart!(self.jump(i, i.k)),
             Op::Ijmp | Op::Eijmp => {
                 let target = self.indirect_target(i.op == Op::Eijmp);
                 self.domain.may_return();
-                self.jump(i, target);
+                apart!(self.jump(i, target));
             }
             Op::Rcall | Op::Call => {
                 self.state.next += i.size() - 2;
-                self.call(i, i.k)?;
+                apart!(self.call(i, i.k))?;
             }
             Op::Icall | Op::Eicall => match self.indirect_target(i.op == Op::Eicall) {
                 0 => return Err(null_call()),
-                target => self.call(i, target)?,
+                target => apart!(self.call(i, target))?,
             },
-            Op::Ret => self.return_from_call(i)?,
+            Op::Ret => apart!(self.return_from_call(i))?,
             Op::Nop => self.tick(Activity::Idle),
             Op::Unsupported => return Err(unsupported(i.k)),
         }

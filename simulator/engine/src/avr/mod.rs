@@ -15,6 +15,7 @@ use crate::cores::Cpu;
 use crate::domain::Domain;
 use crate::execution;
 use crate::fault::{Cause, Fault};
+use crate::lanes::RunsInLanes;
 use crate::observer::Roles;
 use crate::word::{Registers, Word};
 use instruction::{Instruction, STACK};
@@ -33,6 +34,7 @@ fn push_address<W: Word>(registers: &mut Registers<W>) -> W {
     address
 }
 
+#[inline(always)]
 fn pop_address<W: Word>(registers: &mut Registers<W>) -> W {
     registers[STACK] = registers[STACK].plus(W::ONE).low(16);
     registers[STACK]
@@ -127,5 +129,21 @@ impl Cpu for Avr {
             #[inline(always)]
             |core| core.run_to_deadline(&self.program),
         )
+    }
+}
+
+impl RunsInLanes for Avr {
+    const REGISTERS: usize = instruction::FLAGS as usize + 8;
+
+    fn all_registers(&self) -> &Registers {
+        &self.registers
+    }
+
+    fn is_in_step_with(&self, other: &Self) -> bool {
+        self.state.next == other.state.next
+    }
+
+    fn get_in_step_with(&mut self, other: &Self) {
+        self.state = other.state;
     }
 }

@@ -64,9 +64,7 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
             }
         }
         self.wait_for_last_cycle(i, Activity::Load);
-        let index = self.domain.decide(Decision::Address, address);
-        let byte = *self.port.bus.flash.get(index as usize).ok_or_else(|| past_flash(index))?;
-        let value = self.domain.found_in_flash(self.port.bus, address, byte);
+        let value = self.domain.load_flash(self.port.bus, address).map_err(past_flash)?;
         self.show(Access::Read, address, 1, value, 0);
         self.set_register(i.d, value);
         self.tick(Activity::Load);

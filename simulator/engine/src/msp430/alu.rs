@@ -73,6 +73,7 @@ pub fn holds<W: Word>(condition: Condition, status: W) -> W {
     }
 }
 
+#[inline(always)]
 fn plain<W>(value: W) -> Outcome<W> {
     Outcome { value, flags: None }
 }
@@ -86,6 +87,7 @@ fn flagged<W: Word>(width: Width, Sum { result, carry, overflow }: Sum<W>) -> Ou
     Outcome { value: result, flags: Some(flags) }
 }
 
+#[inline(always)]
 fn logical<W: Word>(width: Width, result: W, overflow: W) -> Outcome<W> {
     flagged(width, Sum { result, carry: result.is_not_zero(), overflow })
 }

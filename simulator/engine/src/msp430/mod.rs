@@ -13,6 +13,7 @@ use crate::cores::Cpu;
 use crate::domain::Domain;
 use crate::execution;
 use crate::fault::{Cause, Fault};
+use crate::lanes::RunsInLanes;
 use crate::observer::{Activity, Roles};
 use crate::word::{Registers, Word};
 use instruction::{CG, PC, Register, SP, SR, status};
@@ -29,6 +30,8 @@ type Execution<'a, D> = execution::Execution<'a, D, State>;
 #[derive(Clone, Copy)]
 struct State {
     model: &'static Model,
+    /// The same as the PC's register, which an instruction can read.
+    next: u32,
     /// Of the current cycle.
     activity: Activity,
 }
@@ -50,7 +53,8 @@ impl Msp430 {
         if let Some(&[low, high]) = bus.memory(RESET_VECTOR, 2) {
             registers[PC] = u32::from(u16::from_le_bytes([low, high])) & !1;
         }
-        Self { registers, state: State { model, activity: Activity::Alu } }
+        let next = registers[PC];
+        Self { registers, state: State { model, next, activity: Activity::Alu } }
     }
 }
 
@@ -63,7 +67,7 @@ fn word(value: u32) -> Result<u32, Cause> {
 
 impl Cpu for Msp430 {
     fn pc(&self) -> u32 {
-        self.registers[PC]
+        self.state.next
     }
 
     /// r0 to r15: the PC, the stack pointer, the status register, zero, and the general ones.
@@ -80,6 +84,7 @@ impl Cpu for Msp430 {
         for (register, bits) in [(PC, !1), (SP, !1), (SR, status::IMPLEMENTED), (CG, 0)] {
             self.registers[register] &= bits;
         }
+        self.state.next = self.registers[PC];
         Ok(())
     }
 
@@ -96,6 +101,7 @@ impl Cpu for Msp430 {
             .ok_or_else(|| Cause::new("a call needs a stack: boot first, or set r1"))?
             .copy_from_slice(&RETURN_ADDRESS.to_le_bytes());
         (self.registers[PC], self.registers[SP]) = (word(function)? & !1, top);
+        self.state.next = self.registers[PC];
         Ok(())
     }
 
@@ -113,5 +119,21 @@ impl Cpu for Msp430 {
             #[inline(always)]
             |core| core.run_to_deadline(),
         )
+    }
+}
+
+impl RunsInLanes for Msp430 {
+    const REGISTERS: usize = 16;
+
+    fn all_registers(&self) -> &Registers {
+        &self.registers
+    }
+
+    fn is_in_step_with(&self, other: &Self) -> bool {
+        self.state.next == other.state.next
+    }
+
+    fn get_in_step_with(&mut self, other: &Self) {
+        self.state = other.state;
     }
 }

@@ -203,7 +203,10 @@ impl Engine {
                 self.mode = value & (ENCRYPT | CBC);
             }
             AES_C_LENGTH_0 => {
-                require(value % 16 == 0, "it gave the AES engine part of a block as its length")?;
+                require(
+                    value.is_multiple_of(16),
+                    "it gave the AES engine part of a block as its length",
+                )?;
                 self.length = value;
             }
             AES_C_LENGTH_1 => require(value == 0, "it gave the AES engine a length of over 4 GB")?,
@@ -266,7 +269,7 @@ impl Engine {
                 }
             }
             (TO_AES, _) => {
-                require(bytes % 16 == 0, "it gave the AES engine's DMA part of a block")?;
+                require(bytes.is_multiple_of(16), "it gave the AES engine's DMA part of a block")?;
                 require(
                     self.key.is_some() || self.read_wait != 0,
                     "it started the AES engine with no key read from the store (KEY_STORE_READ_AREA)",

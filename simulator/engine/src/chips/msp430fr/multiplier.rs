@@ -92,7 +92,7 @@ impl Multiplier {
     }
 
     pub fn write(&mut self, address: u32, bytes: usize, value: u16, now: u64) -> Result<(), Cause> {
-        if address % 2 != 0 {
+        if !address.is_multiple_of(2) {
             return Err(Cause::new(
                 "it wrote a high byte of the multiplier, which is not modelled",
             ));

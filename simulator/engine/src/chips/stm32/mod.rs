@@ -36,7 +36,7 @@ pub struct Stm32 {
 /// The offset of `address` in a peripheral, if it is one of that peripheral's registers.
 fn within(base: u32, bytes: u32, address: u32) -> Option<u32> {
     let offset = address.wrapping_sub(base);
-    (offset < bytes && offset % 4 == 0).then_some(offset)
+    (offset < bytes && offset.is_multiple_of(4)).then_some(offset)
 }
 
 /// The register and the bit that an address in the peripherals' bit-band alias stands for.
