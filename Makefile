@@ -112,6 +112,8 @@ $(VENV)/requirements.stamp: requirements.txt | tools
 $(VENV)/leaklab.stamp: $(VENV)/requirements.stamp pyproject.toml $(ENGINE_SOURCES) | tools
 	@echo "Building the simulator and installing leaklab into $(VENV)"
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@# An editable install leaves out pyproject.toml's data file.
+	@mkdir -p $(VENV)/etc/ipython/startup && cp leaklab/course/leaklab_startup.py $(VENV)/etc/ipython/startup
 	@touch $@
 
 # Rainbow needs versions that clash with ours.

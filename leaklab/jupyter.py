@@ -17,7 +17,8 @@ from leaklab.errors import LeaklabError
 from leaklab.user_code import uncounted_lines
 from leaklab.wording import printable
 
-_MOST_LINES = 3
+# Of the user's lines that led to an error, this many are shown from each end.
+_END_LINES = 2
 _MOST_CHARACTERS = 3000
 
 _Frames = list[tuple[FrameType, int]]
@@ -116,10 +117,12 @@ def _tidied(text: str) -> str:
 
 def _own_lines(own: _Frames) -> list[str]:
     lines = []
-    for frame, number in own[-_MOST_LINES:]:
+    distinct = list({(frame.f_code.co_filename, n): (frame, n) for frame, n in own}.values())
+    del distinct[_END_LINES:-_END_LINES]
+    for frame, number in distinct:
         file, function = frame.f_code.co_filename, frame.f_code.co_qualname.partition(".")[0]
         is_this_cell = file == own[0][0].f_code.co_filename
         place = "this cell" if is_this_cell else f"the cell that defines {function}"
         code = linecache.getline(file, number).strip()
         lines.append(f"  Line {number + uncounted_lines(frame)} of {place}: {code}")
-    return list(dict.fromkeys(lines))
+    return lines

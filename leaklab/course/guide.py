@@ -3,25 +3,25 @@
 `names` is always the notebook's global names. leaklab/jupyter.py calls these functions.
 """
 
-import dis
 import functools
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from types import FunctionType
 from typing import Any, NoReturn
 
+from leaklab import course
 from leaklab.course import outline, sources
 from leaklab.course.outline import Cell
 
 _RUN_ABOVE = "select this cell and choose Run > Run All Above Selected Cell"
-_DOES_NOTHING = ("RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST")
 
 
 def guard_unfilled(names: dict[str, Any]) -> None:
     """Makes each empty exercise say so when it is called. Its None would fail somewhere later."""
+    from leaklab.course.checks.trials import is_empty
+
     for cell in outline.cells(names["lab"]._number):
         for name in cell.exercises:
-            if _is_empty(function := names.get(name)):
+            if callable(function := names.get(name)) and is_empty(function):
                 names[name] = _guarded(
                     function, f"{_fill_in(cell, name)} Then run this cell again."
                 )
@@ -68,19 +68,10 @@ def _fill_in(cell: Cell, name: str) -> str:
     return f"{cell.heading} is not filled in. Write your code in `{name}`, and run its cell."
 
 
-def _is_empty(function: object) -> bool:
-    return isinstance(function, FunctionType) and all(
-        step.opname in _DOES_NOTHING and (step.opname == "RESUME" or step.argval in (None, ...))
-        for step in dis.get_instructions(function)
-    )
-
-
 def _guarded(function: Any, hint: str) -> Callable[..., NoReturn]:
-    from leaklab.course.checks.judging import NotYetError
-
     @functools.wraps(function)
     def unfilled(*_arguments: object, **_named: object) -> NoReturn:
-        raise NotYetError(hint)
+        raise course.NotYetError(hint)
 
     vars(unfilled)["_is_unfilled"] = True
     return unfilled

@@ -25,22 +25,8 @@ import shutil
 from leaklab import course, evaluate
 
 lab = course.Lab(7, TARGET)
-lab
 
-# %% [markdown]
-# ## One source, different verdicts
-#
-# ML-KEM is a standard way to agree on a key, designed to resist quantum computers. It computes with
-# secret numbers modulo $Q = 3329$. We build a few pieces of that arithmetic.
-#
-# Each cell that calls `lab.write` saves one file in `traces/lab7`. To change the C, edit the cell
-# and run it again, or edit the file. A version that a cell replaces is kept in
-# `traces/lab7/earlier`. Errors name lines by the cell's numbers, which View > Show Line Numbers
-# shows.
-#
-# Every file includes this header, so run its cell first.
-
-# %%
+# Every C file of this lab includes this header.
 toy_h = lab.write(
     "toy.h",
     r"""
@@ -59,6 +45,18 @@ static inline uint32_t hide(uint32_t x)
 }
 """,
 )
+lab
+
+# %% [markdown]
+# ## One source, different verdicts
+#
+# ML-KEM is a standard way to agree on a key, designed to resist quantum computers. It computes with
+# secret numbers modulo $Q = 3329$. We build a few pieces of that arithmetic.
+#
+# Each cell that calls `lab.write` saves one file in `traces/lab7`. To change the C, edit the cell
+# and run it again, or edit the file. A version that a cell replaces is kept in
+# `traces/lab7/earlier`. Errors name lines by the cell's numbers, which View > Show Line Numbers
+# shows.
 
 # %%
 leaky_reduce_c = lab.write(

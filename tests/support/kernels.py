@@ -20,7 +20,7 @@ class Ran:
 
     @property
     def is_short(self):
-        return "Traceback" not in self.error and len(self.error.splitlines()) <= 6
+        return "Traceback" not in self.error and len(self.error.splitlines()) <= 7
 
 
 class Kernel:
