@@ -1,7 +1,6 @@
 """Measures each speed and memory goal beside its baseline, in one run. See docs/performance.md.
 
-Usage: run.py [PART ...], with the parts that `main` lists
-[viewer].
+Usage: run.py [PART ...], with the parts that `main` lists.
 Exits with 1 on a missed goal.
 """
 
@@ -94,8 +93,9 @@ def viewer() -> Iterator[Measurement]:
 
     found = measure()
     yield Measurement("viewer of a million samples, MB", found.megabytes, found.about, at_most=10)
-    for name, (taken, cpu), goal in ("opens", found.opening, 2000), ("redraws", found.redraw, 100):
-        detail = f"the browser's processes used {cpu:,.0f} ms of CPU"
+    for name, times, goal in ("opens", found.opening, 2000), ("redraws", found.redraw, 100):
+        taken, main_thread, everything = times
+        detail = f"CPU: {main_thread:,.0f} in the page's main thread, {everything:,.0f} in all"
         yield Measurement(f"the viewer {name}, milliseconds", taken, detail, at_most=goal)
 
 

@@ -1,12 +1,14 @@
 """The viewer on a million simulated samples, in headless Chromium. Run it as `run.py viewer`."""
 
 import shutil
-import statistics
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+import numpy as np
+from numpy.typing import NDArray
+from playwright.sync_api import Browser, Page, sync_playwright
 
 from leaklab import capture, evaluate
 from leaklab.simulator import FrontEnd
@@ -42,10 +44,10 @@ PRESS = """(key) => {
 class Figures:
     about: str
     megabytes: float
-    # Milliseconds on the clock, and of CPU. Opening is the median round's.
-    opening: tuple[float, float]
+    # Milliseconds on the clock, of the main thread's CPU and of all CPU: the median of the rounds.
+    opening: list[float]
     # The slowest key's, each key counting with its median round.
-    redraw: tuple[float, float]
+    redraw: list[float]
 
 
 def measure() -> Figures:
@@ -55,21 +57,20 @@ def measure() -> Figures:
         traces = capture.record(experiment, f"{folder}/set", 60, samples=10**6, front_end=front_end)
         evaluate.view(traces).save(file := Path(folder, "set.html"))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        session = browser.new_browser_cdp_session()
-
-        def cpu() -> float:
-            processes = session.send("SystemInfo.getProcessInfo")["processInfo"]
-            return float(1000 * sum(process["cpuTime"] for process in processes))
-
         openings, redraws = [], []
         for _ in range(ROUNDS):
-            page = browser.new_page(viewport={"width": 1440, "height": 900}, offline=True)
+            page = browser.new_page(viewport={"width": 1440, "height": 900})
             page.add_init_script(WATCH)
-            page.wait_for_timeout(3000)  # a new browser has work of its own
+            # Starting the browser and its process for files is no part of opening the page.
+            (blank := Path(folder, "blank.html")).write_text("")
+            page.goto(blank.as_uri())
+            page.wait_for_timeout(3000)
+            cpu = _cpu_meter(browser, page)
             before = cpu()
             page.goto(file.as_uri())
-            page.locator("body.ready").wait_for()
-            openings.append((page.evaluate("settled(0)"), cpu() - before))
+            page.wait_for_function("() => document.querySelector('body.ready')", polling=200)
+            # The main thread's count starts again with each document.
+            openings.append([page.evaluate("settled(0)"), *(cpu() - before * [0, 1])])
             assert page.locator(".functions .box").count()
             for group in 0, 1:
                 page.get_by_role("button", name=f"mean of group {group}").click()
@@ -77,14 +78,24 @@ def measure() -> Figures:
             times = []
             for key in KEYS:
                 before = cpu()
-                times.append((page.evaluate(PRESS, key), cpu() - before))
+                times.append([page.evaluate(PRESS, key), *(cpu() - before)])
             redraws.append(times)
             page.close()
-        slowest = max(_medians(list(times)) for times in zip(*redraws, strict=True))
+        opening, slowest = np.median(openings, axis=0), np.median(redraws, axis=0).max(axis=0)
         about = "a trace, two means, t and the instructions"
-        return Figures(about, file.stat().st_size / 1e6, _medians(openings), slowest)
+        return Figures(about, file.stat().st_size / 1e6, opening.tolist(), slowest.tolist())
 
 
-def _medians(pairs: list[tuple[float, float]]) -> tuple[float, float]:
-    first, second = map(statistics.median, zip(*pairs, strict=True))
-    return first, second
+def _cpu_meter(browser: Browser, page: Page) -> Callable[[], NDArray[np.float64]]:
+    """The function returns the milliseconds used by the page's main thread, and by everything."""
+    whole, own = browser.new_browser_cdp_session(), page.context.new_cdp_session(page)
+    own.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def read() -> NDArray[np.float64]:
+        metrics = {
+            one["name"]: one["value"] for one in own.send("Performance.getMetrics")["metrics"]
+        }
+        processes = whole.send("SystemInfo.getProcessInfo")["processInfo"]
+        return 1000 * np.array([metrics["TaskDuration"], sum(one["cpuTime"] for one in processes)])
+
+    return read
