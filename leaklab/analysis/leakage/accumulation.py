@@ -22,6 +22,8 @@ from leaklab.store.stream import Arrays
 TIMING_ORDER = 2
 # The sums of longer traces are so large that only one thread makes them.
 _LONG_TRACE = 1 << 17
+# Following the order of the groups costs about as much for this many batches as for one.
+_JOINED_BATCHES = 16
 
 Progress = Callable[[int], object]
 
@@ -98,6 +100,7 @@ def accumulate(
     timing, sums, groups = Timing(), Progression(len(stage), len(asked), order), Order()
     task = partial(_sum_batch, stage.work_on_all(), order, asked, checkpoints(len(stage)))
     window = asked
+    waiting: list[Array] = []
     chosen_for: list[tuple[float, float] | None] = []
     jobs = workers.analysis_jobs() if max(stage.width, stage.source.width) <= _LONG_TRACE else 1
     with closing(stage.map(task, ("group", "cycles"), jobs)) as batches:
@@ -106,12 +109,17 @@ def accumulate(
                 for part in batch.parts:
                     sums.add(part)
                 stage.record(batch.seen)
-                groups.add(batch.groups)
+                waiting.append(batch.groups)
+                if len(waiting) == _JOINED_BATCHES:
+                    groups.add(np.concatenate(waiting))
+                    waiting = []
                 if batch.cycles is not None:
                     timing.add(batch.cycles, batch.groups)
             if not chosen_for or timing.span != chosen_for[0]:  # a bad window stops the run early
                 window, chosen_for = choose(timing), [timing.span]
             progress(done)
+    if waiting:
+        groups.add(np.concatenate(waiting))
     sums.keep_first(len(window))
     return timing, sums, groups
 

@@ -2,7 +2,6 @@
 
 The centred product is the best combination under Hamming-weight leakage and much noise: Prouff,
 Rivain and Bévan, "Statistical Analysis of Second Order Differential Power Analysis", 2009.
-scared does the combining.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,7 +15,7 @@ from leaklab.analysis.preprocessing.leakage import Leakage
 from leaklab.errors import LeaklabError, check_choice, check_range
 from leaklab.option_names import either, option
 
-COMBINATIONS = {"product": "CenteredProduct", "difference": "AbsoluteDifference"}
+COMBINATIONS = ("product", "difference")
 
 
 @dataclass(frozen=True)
@@ -87,15 +86,11 @@ class Combined(Leakage):
 
     def __init__(self, single: Leakage, pairs: Indices, combine: str, searched: int = 0) -> None:
         """`pairs` are samples of the trace, by pair and share, chosen out of `searched` pairs."""
-        from scared.preprocesses import high_order
-
         self.pairs, self._searched = pairs, max(searched, len(pairs))
         samples, members = np.unique(pairs, return_inverse=True)
         self._members = members.reshape(pairs.shape)
         self._single = single.only(np.searchsorted(single.positions, samples))
-        self._combination = getattr(high_order, COMBINATIONS[combine])
-        # The samples are centred already, on the means of the whole set and not of a batch.
-        self._options = {"mean": np.zeros(len(samples), np.float32)} if combine == "product" else {}
+        self._combine = combine
         super().__init__(single._traces, single._rows, range(len(pairs)), list(single._columns))
 
     @property
@@ -104,6 +99,10 @@ class Combined(Leakage):
 
     def _read(self, rows: slice, positions: Indices) -> Array:
         first, second = self._members[positions].T
-        combine = self._combination(first, second, mode="same", **self._options)
+        # They are centred on the means of the whole set, and not of a batch.
         centred = self._single.scores(rows) * self._single.deviation.astype(np.float32)
-        return np.asarray(combine(centred))
+        values = centred.take(first, axis=1)
+        if self._combine == "product":
+            return np.multiply(values, centred.take(second, axis=1), out=values)
+        values -= centred.take(second, axis=1)
+        return np.abs(values, out=values)

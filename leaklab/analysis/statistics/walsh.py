@@ -15,7 +15,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leaklab import workers
-from leaklab.analysis.arrays import Array, Floats, Singles
+from leaklab.analysis.arrays import Array, Singles
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage, reciprocal_root
 from leaklab.analysis.statistics import pearson
 from leaklab.analysis.statistics.pearson import BYTES, Predict, weight
@@ -54,21 +54,21 @@ def _by_transforms(
     spectra, step = _spectra(box, other is not None), max(1, _PASS_VALUES // (256 * count))
     for start in range(0, leakage.width, step):
         span = range(leakage.width)[start : start + step]
-        counts = np.zeros((count, 256, 256 if other else 1))
+        done, moments = 0, np.zeros((2, count, 256))
         totals: dict[range, Singles] = {}
         for inputs, values in leakage.blocks(span):
             x = np.array(known(inputs), np.uint8, order="C")
             s = np.array(other(inputs), np.uint8, order="C") if other else np.zeros_like(x)
-            for total, pairs in zip(counts, x.astype(np.intp) * counts.shape[2] + s, strict=True):
-                total += np.bincount(pairs, minlength=total.size).reshape(total.shape)
-            scale = _scale(box, counts) if counts[0].sum() == len(leakage) else None
+            done += len(values)
+            moments += _moments(box, x, s if other else None)
+            scale = reciprocal_root(done * moments[1] - moments[0] ** 2).astype(np.float32)
             for part, products in _products(leakage, span, values, x, s, spectra):
                 if part in totals:
                     products += totals.pop(part)
-                if scale is None:
+                if done < len(leakage):
                     totals[part] = products
                 else:
-                    yield part, np.multiply(products, scale, out=products)
+                    yield part, np.multiply(products, scale[..., None], out=products)
 
 
 def _spectra(box: Array, has_other: bool) -> Singles:
@@ -81,15 +81,16 @@ def _spectra(box: Array, has_other: bool) -> Singles:
     return np.asarray(np.array([weights - weights.mean(), *signs]) @ _HADAMARD / 256, np.float32)
 
 
-def _scale(box: Array, counts: Floats) -> Singles:
-    """Returns the factors from products to correlations. `counts` is by byte, x and s."""
-    predicted = weight(box[:, None] ^ BYTES[: counts.shape[2]]).astype(np.float64)
-    if counts.shape[2] == 1:
-        sums, squares = (counts[..., 0] @ predicted[_KEYED, 0] ** power for power in (1, 2))
-    else:
-        by_x = ((counts @ predicted.T**power)[:, BYTES, _KEYED] for power in (1, 2))
-        sums, squares = (each.sum(axis=2) for each in by_x)
-    return reciprocal_root(counts[0].sum() * squares - sums**2).astype(np.float32)[..., None]
+def _moments(box: Array, x: Array, s: Array | None) -> Array:
+    """Returns the predictions' sums, and their sums of squares, by byte and guess."""
+    from leaklab.analysis.statistics import walsh_kernels as kernels
+
+    if s is None:
+        counts = np.array([np.bincount(row, minlength=256) for row in x], np.float64)
+        predicted = weight(box).astype(np.float64)[_KEYED]
+        return np.array([counts @ predicted, counts @ predicted**2])
+    kernels.add_weights(box[_KEYED], x, s, moments := np.zeros((2, len(x), 256), np.int32))
+    return moments
 
 
 def _products(
@@ -108,6 +109,7 @@ def _products(
     def of_a_tile(first: int) -> tuple[range, Singles]:
         if not hasattr(rooms, "tile"):
             rooms.tile, rooms.sums = _aligned(rows + 1, kernels.TILE), _aligned(256, kernels.TILE)
+            rooms.tile[:] = rooms.sums[:] = 0
         part, result = span[first : first + kernels.TILE], _aligned(len(x), 256, kernels.TILE)
         chosen = slice(part.start, part.stop)
         kernels.standardise(values, first, leakage.mean[chosen], leakage.scale[chosen], rooms.tile)
@@ -118,7 +120,7 @@ def _products(
 
 
 def _aligned(*shape: int) -> Singles:
-    """Returns zeros that start on a cache line, so that no vector lies across two."""
-    room = np.zeros(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
+    """Returns an empty array that starts on a cache line, so that no vector lies across two."""
+    room = np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
     start = -room.ctypes.data % _CACHE_LINE
     return room[start : start - _CACHE_LINE].view(np.float32).reshape(shape)

@@ -48,6 +48,21 @@ def group_rows(known: Array, other: Array, groups: Array, used: Array, places: A
 
 
 @njit(cache=True, nogil=True)
+def add_weights(table: Array, known: Array, other: Array, moments: Array) -> None:
+    """Adds each HW(table[known, guess] ^ other), and its square, to `moments` by byte and guess."""
+    for byte in range(known.shape[0]):
+        for row in range(known.shape[1]):
+            x, s = known[byte, row], other[byte, row]
+            for guess in range(256):
+                bits = np.uint8(table[x, guess] ^ s)
+                bits = np.uint8(bits - (bits >> 1 & 0x55))
+                bits = np.uint8((bits & 0x33) + (bits >> 2 & 0x33))
+                bits = np.uint8(bits + (bits >> 4) & 0x0F)
+                moments[0, byte, guess] += bits
+                moments[1, byte, guess] += bits * bits
+
+
+@njit(cache=True, nogil=True)
 def _transform(v: Array) -> None:
     """The Walsh-Hadamard transform of 256 rows, in place, two of its eight stages at a time."""
     for stage in range(0, 8, 2):

@@ -78,7 +78,8 @@ def measure(
 
     is_zero, is_flat, has_nan, has_infinity = np.zeros((4, len(rows)), bool)
     if recorded.shape[1] >= _MIN_FLAT_WIDTH:
-        maybe = np.flatnonzero(recorded[:, 0] == recorded[:, -1])
+        maybe = (recorded[:, 0] == recorded[:, 1]).nonzero()[0]  # which share a cache line
+        maybe = maybe[recorded[maybe, 0] == recorded[maybe, -1]]
         maybe = maybe[recorded[maybe, 0] == recorded[maybe, recorded.shape[1] // 2]]
         if len(maybe):
             least, most = recorded[maybe].min(axis=1), recorded[maybe].max(axis=1)
