@@ -101,8 +101,10 @@ class Combined(Leakage):
         first, second = self._members[positions].T
         # They are centred on the means of the whole set, and not of a batch.
         centred = self._single.scores(rows) * self._single.deviation.astype(np.float32)
-        values = centred.take(first, axis=1)
+        values: Array = centred.take(first, axis=1)
         if self._combine == "product":
-            return np.multiply(values, centred.take(second, axis=1), out=values)
-        values -= centred.take(second, axis=1)
-        return np.abs(values, out=values)
+            values *= centred.take(second, axis=1)
+        else:
+            values -= centred.take(second, axis=1)
+            np.abs(values, out=values)
+        return values

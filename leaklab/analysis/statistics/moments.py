@@ -6,7 +6,6 @@ C(p, k) * (-d)^k * S[p - k]. Two parts are merged by moving both to their common
 Moments", Sandia report SAND2008-6212.
 """
 
-from math import comb
 from typing import Any, Self
 
 import numpy as np
@@ -81,11 +80,8 @@ class Moments:
     def _sums_about(self, shift: Floats) -> Floats:
         """The sums of powers about `mean + shift`, by the binomial theorem."""
         moved = self.sums.copy()
-        factor = np.ones_like(shift)
-        for k in range(1, len(moved)):
-            factor = factor * -shift
-            for power in range(k, len(moved)):
-                moved[power] += comb(power, k) * factor * self.sums[power - k]
+        for power in range(1, len(moved)):  # each step takes one more factor x to x - shift
+            moved[power:] -= shift * moved[power - 1 : -1]
         return moved
 
 
