@@ -138,6 +138,8 @@ class Method:
     by_bit: "Callable[[Method, int], Method] | None" = None
     # What scores the guesses, for headings.
     statistic: str = "CPA"
+    # Whether the guesses are judged by their log odds, which a picture then shows.
+    decides_by_odds: bool = False
     # What the user called it. `choose_method` fills this in.
     name: str = ""
 

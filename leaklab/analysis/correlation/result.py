@@ -87,6 +87,11 @@ class CpaResult(AttackResult):
             rows.append(("leakage", self.leakage_model))
             ends = f"{peaks.min():.2f}", f"{peaks.max():.2f}"
             rows.append(("correlation", " to ".join(dict.fromkeys(ends))))
+        if self.confident and self.peak_pairs:
+            windows = (
+                f"{min(share)}:{max(share) + 1}" for share in zip(*self.peak_pairs, strict=True)
+            )
+            rows.append(("shares at", ",".join(windows)))
         if self.shifts:
             rows.append(("shifts", f"{self.shifts[0]} to {self.shifts[1]} samples"))
         if self.secret and ranks:
@@ -123,15 +128,18 @@ class CpaResult(AttackResult):
         }
 
     def plot(self) -> "Figure":
-        """Returns a figure of every guess's peak correlation, and of any curves."""
+        """Returns a figure of every guess's peak correlation or odds, and of any curves."""
         from leaklab import canvas
         from leaklab.analysis import plots
+        from leaklab.analysis.plots.profiled import guess_odds
 
         title = f"{self.method.statistic} on {self._set_name}, {self.traces:,} traces"
         others = [plots.cpa_curve, plots.cpa_growth] if self._curves else []
         first, *panels = canvas.panels(1 + len(others))
         for draw, axes in zip(others, panels, strict=True):
             draw(self, axes=axes)
+        if self.method.decides_by_odds and self.secret and self._log_odds is not None:
+            return guess_odds(self, self._log_odds, title, first)
         return plots.cpa_scores(self, title=title, axes=first)
 
     def _work_text(self) -> str:

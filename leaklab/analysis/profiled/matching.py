@@ -71,6 +71,7 @@ def with_profile(method: Method, learned: Learned, traces: Prepared) -> tuple[Me
         recover=partial(_recover, learned, target),
         trials=None,
         starts_with=None,
+        decides_by_odds=True,
         statistic="Templates" if learned.combine is None else "Second-order templates",
     )
     return method, [note] * (then != now)

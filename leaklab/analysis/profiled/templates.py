@@ -140,17 +140,9 @@ class Profile(Result):
 
     def plot(self) -> "Figure":
         """Returns a figure of each word's points of interest."""
-        from leaklab import canvas
+        from leaklab.analysis.plots.profiled import points_of_interest
 
-        learned, axes = self._learned, canvas.axes_or_new(None)
-        for word, template in enumerate(learned.templates):
-            samples = np.unique(template.points) if template.correlation else np.empty(0)
-            colour = canvas.COLOURS[word % len(canvas.COLOURS)]
-            axes.plot(samples, np.full(len(samples), word), "|", color=colour, markersize=9)
-        axes.set_yticks(range(0, len(learned.templates), 1 + len(learned.templates) // 20))
-        canvas.whole_numbers(axes.xaxis)
-        title = f"Points of interest for {learned.attack} in {learned.set_name}"
-        return canvas.label(axes, title, learned.simulated, "Sample", "Word")
+        return points_of_interest(self._learned)
 
 
 def check_free(path: Path, overwrite: bool) -> None:

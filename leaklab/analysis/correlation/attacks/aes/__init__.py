@@ -52,6 +52,7 @@ def _in_counter_mode(method: Method, key_bytes: int, _width: int) -> Method:
         method,
         recover=partial(counter.recover, key_bytes),
         targets=partial(targets.of_counter_mode, key_bytes),
+        guessed_name="key" if key_bytes == BLOCK_BYTES else "3rd and 4th round keys",
         unchecked_name=f"key if AES-{8 * key_bytes}",
         key_bytes=key_bytes,
     )

@@ -177,6 +177,8 @@ def _method(name: str) -> Method:
         needs={"nonce": NONCE_BYTES},
         checks=("plaintext", "ciphertext", "aad", "tag"),
         guessed_of=_guessed_of,
+        guessed_name="halves K0, K0^K1",
+        decides_by_odds=True,
         key_bytes=KEY_BYTES,
         trials=partial(_other_order, name),
         targets=partial(_targets, name),
