@@ -122,6 +122,7 @@ def test_a_profile_gives_twenty_keys(tmp_path):
         key, traces = challenge(tmp_path, "ascon128", 500, seed)
         found = cpa(traces, "ascon128", profile=learned)
         assert (found.secret, found.confident) == (key, True), seed
+    print("Templates, ascon128: 20 keys at 500")
 
 
 def test_too_few_traces_and_other_nonces_give_no_confidence(tmp_path, recorded):
@@ -171,6 +172,7 @@ def test_every_key(tmp_path, variant, board, keys):
             folder = tmp_path / f"{name}{seed}"
             found = cpa(imported(folder, samples, **kept), variant)
             assert (found.secret, found.confident) == (key, True), (name, seed)
+    print(f"{variant} on {board}: {keys} keys at 1,000 traces with outputs, and at 4,000 without")
 
 
 @pytest.mark.acceptance

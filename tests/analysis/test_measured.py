@@ -44,6 +44,7 @@ def test_a_profile_of_one_set_gives_the_key_of_another(leaklab, measured, tmp_pa
     (tmp_path / "set").rename(tmp_path / "known")
     import_arrays(leaklab, measured / "aes-stm32-20")
     assert leaklab(CPA, "--profile p.json").json["secret"] == b"0n1y-tw3nty-w0w!".hex()
+    print("Measured: a profile from 100 traces gives another set's key from its 20")
 
 
 def test_the_key_search_needs_fewer_traces(leaklab, measured):
@@ -51,6 +52,7 @@ def test_the_key_search_needs_fewer_traces(leaklab, measured):
     alone, searched = (leaklab(CPA, "--exclude 25:50", more).json for more in ("--search 0", ""))
     assert (alone["secret"] == KEY, alone["confident"]) == (False, False)
     assert (searched["secret"], searched["checked"]) == (KEY, True)
+    print(f"Measured: CPA fails at 25 traces, and a search of {searched['keys_tried']} keys works")
 
 
 def test_cw_project(leaklab, measured):

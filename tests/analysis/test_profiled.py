@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 
+import masking_cost
 import numpy as np
 import pytest
 import scared
@@ -166,6 +167,15 @@ def test_chacha20(tmp_path):
     others = stored(tmp_path / "others", traces.samples[:], nonce=nonce[::-1])
     result = cpa(others, "chacha20", profile=file)
     assert (result.confident, result.remaining_bits) == (False, 256)
+
+
+def test_the_pictures_show_the_best_points_and_the_odds(device, tmp_path):
+    learned, samples, plaintext = device
+    dots = learned.plot().axes[0].collections[0].get_offsets().tolist()
+    assert dots == [[points[0][0], word] for word, points in enumerate(learned.points)]
+    traces = stored(tmp_path / "set", samples[:30], plaintext=plaintext[:30])
+    others, best = cpa(traces, FIRST, profile=learned).plot().axes[0].lines
+    assert others.get_ydata().max() < -4 < -1e-4 < best.get_ydata().min()
 
 
 def test_a_key_of_zeros_that_ciphertexts_confirm_is_kept(device, rng, tmp_path):
@@ -346,6 +356,13 @@ def test_twenty_simulated_keys(variant, where, attack, known, attacked, tmp_path
         assert (result.secret, result.confident) == (secret, True), (seed, result.reason)
         unsearched += not result.keys_tried
     print(f"Templates, {attack} on {name}: 20 keys at {attacked}, {unsearched} with no key search")
+
+
+@pytest.mark.acceptance
+def test_h_from_gcm_masked(tmp_path):
+    ((by_templates, found),) = masking_cost.masked(tmp_path, 0.8, 1, 60_000, 150_000)
+    print(f"gcm-masked: templates {by_templates}; second-order CPA has {found} of 16 bytes")
+    assert by_templates.confident
 
 
 def test_a_selection_function_of_scareds(rng, tmp_path):

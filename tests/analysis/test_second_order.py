@@ -182,6 +182,7 @@ def test_twenty_simulated_keys_of_a_masked_table(tmp_path):
         assert seed or not cpa(traces, FIRST).confident
         result = cpa(traces, FIRST, order=2, shares=[(3, 8), (0, None)])
         assert (result.secret, result.confident) == (key, True), (seed, result.reason)
+    print("Second-order CPA on a masked table: 20 keys at 12,000")
 
 
 @pytest.mark.acceptance
@@ -191,3 +192,4 @@ def test_twenty_simulated_keys_by_the_difference_of_means(tmp_path):
         traces = capture.record(experiment, tmp_path / "set", 1000, samples=1320, overwrite=True)
         result = cpa(traces, FIRST, bit=0, window=(880, 1320))
         assert (result.secret, result.checked) == (bytes(traces.columns["key"][0]), True), seed
+    print("Difference of means: 20 keys at 1,000")
