@@ -144,6 +144,12 @@ def test_no_shares_meet(board, cc, opt):
 
 
 @acceptance
+@pytest.mark.parametrize("board", ["cwlite-xmega", "cw308-msp430"])
+def test_no_shares_meet_on_a_small_core(board):
+    assert check_power(EVERY_ROUTINE, board).verdict == "pass"
+
+
+@acceptance
 @pytest.mark.parametrize(
     ("old", "new"),
     [
