@@ -77,11 +77,11 @@ def test_a_finished_set_stays_until_the_next_is_complete(tmp_path):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ({}, {"count": 20}),
-        ({}, {"samples": 60}),
+        pytest.param({}, {"count": 20}, marks=pytest.mark.acceptance),
+        pytest.param({}, {"samples": 60}, marks=pytest.mark.acceptance),
         ({}, {"samples": None}),
-        ({}, {"inputs": "random-key", "resume": True}),
-        ({"secrets": False}, {}),
+        pytest.param({}, {"inputs": "random-key", "resume": True}, marks=pytest.mark.acceptance),
+        pytest.param({"secrets": False}, {}, marks=pytest.mark.acceptance),
         ({"inputs": first_is(1)}, {"inputs": first_is(2)}),
     ],
 )
