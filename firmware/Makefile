@@ -76,7 +76,7 @@ sizes = -DVARIANT_NAME='"$(1)"' -DKEY_BYTES=$(call size,$(1),key_bytes) \
 	-DMASK_SEED_BYTES=$(or $(variant.$(1).mask_seed_bytes),0) $(addprefix -D,$(variant.$(1).defines)) \
 	-DSTACK_BYTES=$(call stack_bytes,$(1))
 
-.PHONY: all alone clean describe FORCE
+.PHONY: all alone clean describe tools FORCE
 .DELETE_ON_ERROR:
 all: $(foreach name,$(VARIANT),$(addprefix $(BUILD)/$(name),$(IMAGES)))
 
@@ -131,6 +131,9 @@ describe = $(COMPILER) --version | sed 1q; echo '$(FLAGS)'
 describe:
 	@$(require_tools)
 	@$(describe)
+
+tools:
+	@echo $(TOOLS)
 
 include subject/subject.mk own/own.mk
 

@@ -25,8 +25,13 @@ SOURCE_ROOT = data_files.root()
 # Anything else, such as an outer make's MAKEFLAGS, could change an image without changing its key.
 _ENVIRONMENT = ("PATH", "HOME", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "LD_LIBRARY_PATH")
 
+# Beside the images: what the compiler and the linker said while they were built.
+WARNINGS = "warnings.txt"
+
 # The files, then the compiler's version and its flags.
 _Built = tuple[list[Path], str, str]
+# What make described for some sources and settings, and the state of each tool at that time.
+_described: dict[tuple[str, ...], tuple[str, str, dict[str, object]]] = {}
 
 
 class BuildError(LeaklabError):
@@ -108,23 +113,53 @@ def _cached(
 ) -> _Built:
     cipher = registry.variant(variant)
     settings = [*(target or [f"BOARD={board}"]), f"CC={cc}", f"OPT={opt}"]
-    try:
-        compiler, flags = make([*settings, "describe"]).splitlines()
-    except BuildError as error:
-        if "is not installed" not in error.output:
-            raise
-        raise MissingToolError(error.output) from None
-
     name, files = cipher.name, sources.read(SOURCE_ROOT)
+    compiler, flags = _describe(settings, files)
+
+    def folder_of() -> Path:
+        key = sources.digest(files, compiler, flags)
+        return cache_folder() / "firmware" / f"{board}-{cc}-{opt}-{key}"
+
+    folder = folder_of()
+    idle = folder / "tree"
     if cipher.folder:
         own_settings, own_flags = own_build.add(cipher, cipher.folder, files)
         settings, flags = settings + own_settings, f"{flags} {own_flags}".strip()
-    key = sources.digest(files, compiler, flags)
-    folder = cache_folder() / "firmware" / f"{board}-{cc}-{opt}-{key}"
+        idle, folder = folder / "own-tree", folder_of()
     outputs = [folder / f"{name}{suffix}" for suffix in suffixes]
     if not all(output.exists() for output in outputs):
-        _compile(files, [*settings, f"VARIANT={name}"], outputs)
+        import filelock
+
+        for needed in (idle.parent, folder):
+            needed.mkdir(parents=True, exist_ok=True)
+        # Waiting for the objects that another build is compiling is quicker than compiling them.
+        with filelock.FileLock(f"{idle}.lock"):
+            if not all(output.exists() for output in outputs):
+                _compile(files, [*settings, f"VARIANT={name}"], outputs, idle, bool(cipher.folder))
     return outputs, compiler, flags
+
+
+def _describe(settings: list[str], files: dict[str, bytes]) -> tuple[str, str]:
+    """Returns the compiler's version and its flags. It asks make only if they may have changed."""
+    key = (sources.digest(files), *settings, *(os.environ.get(name, "") for name in _ENVIRONMENT))
+    known = _described.get(key)
+    if not known or any(_state_of(tool) != state for tool, state in known[2].items()):
+        try:
+            compiler, flags, tools = make([*settings, "VARIANT=", "describe", "tools"]).splitlines()
+        except BuildError as error:
+            if "is not installed" not in error.output:
+                raise
+            raise MissingToolError(error.output) from None
+        states = {tool: _state_of(tool) for tool in ["make", *tools.split()]}
+        known = _described[key] = compiler, flags, states
+    return known[:2]
+
+
+def _state_of(tool: str) -> object:
+    if (path := shutil.which(tool)) is None:
+        return None
+    status = Path(path).stat()
+    return path, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _shipped(cipher: registry.Variant, board: str) -> _Built | None:
@@ -159,23 +194,30 @@ def cache_folder() -> Path:
     return Path(os.environ.get("LEAKLAB_CACHE") or default).absolute()
 
 
-def _compile(files: dict[str, bytes], settings: list[str], outputs: list[Path]) -> None:
+def _compile(
+    files: dict[str, bytes], settings: list[str], outputs: list[Path], idle: Path, is_own: bool
+) -> None:
     """Builds in a private copy: make then sees only relative paths, and builds cannot collide.
 
-    After a successful build, the copy is kept for the next variant, which shares most objects.
+    After a successful build, the copy is kept at `idle` for the next variant, which shares most
+    objects.
     """
     folder = outputs[0].parent
-    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        idle, tree = folder / "tree", Path(scratch, "tree")
-        with suppress(OSError):  # there is none yet, or another build has it
+        tree = Path(scratch, "tree")
+        with suppress(OSError):  # there is none yet
             idle.rename(tree)
+        if is_own:
+            own_build.remove_earlier(tree, tree / "firmware/out")
         for name, content in files.items():
             if not (path := tree / name).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
         goals = [f"out/{output.name}" for output in outputs]
-        make([*settings, "BUILD=out", f"-j{os.cpu_count() or 1}", *goals], tree / "firmware")
+        arguments = [*settings, "BUILD=out", f"-j{os.cpu_count() or 1}", *goals]
+        if warnings := _run_make(arguments, tree / "firmware").stderr:
+            with (folder / WARNINGS).open("a", encoding="utf-8") as file:
+                file.write(warnings)
         for output, goal in zip(outputs, goals, strict=True):
             (tree / "firmware" / goal).replace(output)
         with suppress(OSError):
@@ -186,6 +228,12 @@ def make(
     arguments: list[str], folder: Path | None = None, environment: dict[str, str] | None = None
 ) -> str:
     """Runs the firmware Makefile, by default where it is installed."""
+    return _run_make(arguments, folder, environment).stdout
+
+
+def _run_make(
+    arguments: list[str], folder: Path | None, environment: dict[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     if shutil.which("make") is None:
         raise MissingToolError(
             "make is not installed. On Debian or Ubuntu: sudo apt-get install make"
@@ -202,4 +250,4 @@ def make(
     )
     if result.returncode != 0:
         raise BuildError(result.stderr)
-    return result.stdout
+    return result

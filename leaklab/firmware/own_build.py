@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 from leaklab.ciphers import own
@@ -55,6 +56,16 @@ mask_seed_bytes = {cipher.mask_seed_bytes}
 defines = {json.dumps(defines)}
 """.encode()
     return [f"OWN_SOURCES={' '.join(sources)}"], shlex.join(given)
+
+
+def remove_earlier(tree: Path, out: Path) -> None:
+    """Leaves in a copy that was built into `out` only what is the same for every cipher."""
+    built = (path for path in out.glob("*") if path.name not in ("objects", "flags"))
+    for path in [*built, tree / _ROOT, tree / "firmware/variants.toml"]:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def _named(file: Path) -> bytes:

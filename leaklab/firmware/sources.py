@@ -32,4 +32,6 @@ def read(root: Path) -> dict[str, bytes]:
 
 
 def digest(files: dict[str, bytes], *settings: str) -> str:
-    return hashlib.sha256(repr((settings, sorted(files.items()))).encode()).hexdigest()[:16]
+    names = sorted(files)
+    listing = repr((settings, [(name, len(files[name])) for name in names])).encode()
+    return hashlib.sha256(b"".join([listing, *map(files.__getitem__, names)])).hexdigest()[:16]

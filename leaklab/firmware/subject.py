@@ -67,6 +67,7 @@ def link(
         *board.make_settings,
         f"CC={family}",
         f"OPT={opt}",
+        "VARIANT=",  # which spares make the rules of them all
         f"SUBJECTS={' '.join(sources)}",
     ]
     if chip_flags:

@@ -1,7 +1,9 @@
 """The firmware Makefile alone, and the cache that Python keeps of it."""
 
+import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from helpers import BOARD, BOARDS, edited_sources, make
@@ -44,6 +46,45 @@ def test_an_edit_gives_a_new_image_and_no_edit_the_cached_one(tmp_path, monkeypa
     edited = edited_sources(tmp_path, "firmware/crypto/ghash_nct.c", "KEEP_BRANCH();", "")
     monkeypatch.setattr(builder, "SOURCE_ROOT", edited)
     assert firmware.build("gcm-nct").sha256 != first.sha256
+
+
+def test_a_compiler_that_changes_in_one_session_is_noticed(tmp_path, monkeypatch):
+    name = "arm-none-eabi-gcc"
+    real, wrapper = shutil.which(name), tmp_path / name
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(
+        builder, "_compile", lambda _, __, outputs, *___: [*map(Path.touch, outputs)]
+    )
+    monkeypatch.setenv("LEAKLAB_CACHE", str(tmp_path / "cache"))
+    images = [firmware.build("aes-sbox")]
+    for version in ("98", "99.1"):
+        wrapper.write_text(f'#!/bin/sh\necho {version}; {real} "$@"')
+        wrapper.chmod(0o755)
+        images.append(firmware.build("aes-sbox"))
+        assert images[-1].compiler == version
+    assert len({image.elf for image in images}) == 3
+
+
+def test_warnings_are_kept_for_the_lint(tmp_path, monkeypatch):
+    def warnings():
+        return firmware.build("aes-sbox").elf.with_name(builder.WARNINGS)
+
+    assert not warnings().exists()
+    edited = edited_sources(
+        tmp_path, "firmware/app/trigger.c", "#include", "static int unused;\n#include"
+    )
+    monkeypatch.setattr(builder, "SOURCE_ROOT", edited)
+    assert "unused" in warnings().read_text()
+
+
+def test_own_ciphers_share_only_the_kits_objects(leaklab, tmp_path, monkeypatch):
+    assert leaklab("new mine").status == 0
+    first = firmware.build(tmp_path / "mine")
+    description = tmp_path / "mine/cipher.toml"
+    description.write_text(description.read_text().replace("key_bytes = 16", "key_bytes = 32"))
+    second = firmware.build(tmp_path / "mine")
+    monkeypatch.setenv("LEAKLAB_CACHE", str(tmp_path / "empty"))
+    assert first.sha256 != second.sha256 == firmware.build(tmp_path / "mine").sha256
 
 
 @pytest.mark.parametrize(
