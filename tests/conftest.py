@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import json
 import os
@@ -15,6 +16,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 MEASURED = SHARED / "measured"
+# Looking for cycles among all that the tests import took a twentieth of their time.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -23,7 +23,7 @@ VERSION_REPLY = [("r", b"\x03"), OK]
 def target(request, tmp_path_factory):
     if request.param == "simulator":
         return Target.simulated("gcm-ctp")
-    return Target.host(build_for_host(tmp_path_factory.mktemp("host"), ["gcm-ctp"]) / "gcm-ctp.elf")
+    return Target.host(build_for_host(tmp_path_factory, ["gcm-ctp"]) / "gcm-ctp.elf")
 
 
 class Cable:

@@ -44,7 +44,7 @@ AEAD_ALGORITHMS = ["aes-128-gcm", "chacha20-poly1305"]
 def host_folder(tmp_path_factory):
     algorithms = [*AEAD_ALGORITHMS, "aes-128"]
     names = [name for name in registry.variants() if registry.variant(name).algorithm in algorithms]
-    return build_for_host(tmp_path_factory.mktemp("host"), names)
+    return build_for_host(tmp_path_factory, names)
 
 
 @pytest.fixture

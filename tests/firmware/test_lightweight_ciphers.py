@@ -27,7 +27,7 @@ each_variant = pytest.mark.parametrize("variant", VARIANTS)
 
 @pytest.fixture(scope="module")
 def host_folder(tmp_path_factory):
-    return build_for_host(tmp_path_factory.mktemp("host"), VARIANTS)
+    return build_for_host(tmp_path_factory, VARIANTS)
 
 
 @pytest.fixture

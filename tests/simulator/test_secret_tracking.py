@@ -8,6 +8,7 @@ import arm_programs
 import avr_programs
 import msp430_programs
 import msp430_tools
+import numpy as np
 import pytest
 import riscv_programs
 from helpers import ARM_CORES, BOARD, assemble, raw_machine
@@ -33,8 +34,8 @@ def random_mask(rng, bits):
     )
 
 
-def xor(first, second):
-    return (int.from_bytes(first) ^ int.from_bytes(second)).to_bytes(len(first))
+def array(data):
+    return np.frombuffer(data, np.uint8)
 
 
 def check_program(machine, address, ram, register_masks, memory_masks, rng, tally):
@@ -42,11 +43,12 @@ def check_program(machine, address, ram, register_masks, memory_masks, rng, tall
 
     def run(flips):
         twin = machine.snapshot()
-        registers, noise = twin.engine.registers(), flips(8 * ram[1]) & int.from_bytes(memory_masks)
+        registers = twin.engine.registers()
+        noise = array(flips(8 * ram[1]).to_bytes(ram[1])) & array(memory_masks)
         for number, mask in register_masks.items():
             registers[number] ^= mask & flips(32)
         twin.engine.set_registers(registers)
-        twin.engine.write(ram[0], xor(twin.engine.read(*ram), noise.to_bytes(ram[1])))
+        twin.engine.write(ram[0], (array(twin.engine.read(*ram)) ^ noise).tobytes())
         tracker = Tracker(twin, Map())
         tracker.mark(ram[0], memory_masks)
         return twin.engine, tracker.engine, tracker.call(address, register_masks)
@@ -56,8 +58,8 @@ def check_program(machine, address, ram, register_masks, memory_masks, rng, tall
     tally.update(decisions or ["nothing"])
     if "branch" in decisions:
         return
-    public_memory = ~int.from_bytes(tracker.memory_masks(*ram))
-    for flips in [lambda bits: 2**bits - 1, *[rng.getrandbits] * OTHER_SECRETS]:
+    public_memory = ~array(tracker.memory_masks(*ram))
+    for flips in [lambda bits: (1 << bits) - 1, *[rng.getrandbits] * OTHER_SECRETS]:
         other_engine, _, other = run(flips)
         if other.fault:
             assert "address" in decisions
@@ -76,9 +78,8 @@ def check_program(machine, address, ram, register_masks, memory_masks, rng, tall
                 strict=False,
             )
             assert [(a ^ b) & ~mask for a, b, mask in pairs if (a ^ b) & ~mask] == []
-            assert (
-                int.from_bytes(xor(engine.read(*ram), other_engine.read(*ram))) & public_memory == 0
-            )
+            changed = array(engine.read(*ram)) ^ array(other_engine.read(*ram))
+            assert not (changed & public_memory).any()
 
 
 def check_programs(programs, ram, secret_registers, register_bits, rng):

@@ -1,9 +1,11 @@
 """The firmware behind one interface, on the simulator or as a sanitized program on the host."""
 
+import os
 import subprocess
 from collections import defaultdict
 
 import numpy as np
+from filelock import FileLock
 from helpers import ROOT, booted, make
 from lightweight_models import MODELS
 
@@ -34,12 +36,16 @@ def random_case(variant, rng, text_length, aad_length):
     }
 
 
-def build_for_host(folder, variants=()):
+def build_for_host(tmp_path_factory, variants):
+    """Returns the programs' folder. It is the same for all tests, which share most objects."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "sanitized"
     extra = "../tests/support/exact_buffers.c"
     wraps = "-Wl,--wrap=cipher_seal,--wrap=cipher_open"
     options = [f"EXTRA_CFLAGS={SANITIZED}", f"EXTRA_LDFLAGS={wraps}", f"EXTRA_SOURCES={extra}"]
-    options += [f"VARIANT={' '.join(variants)}"] if variants else []
-    result = make(ROOT / "firmware", "BOARD=host", f"BUILD={folder}", *options)
+    options.append(f"VARIANT={' '.join(variants)}")
+    with FileLock(f"{folder}.lock"):
+        result = make(ROOT / "firmware", "BOARD=host", f"BUILD={folder}", *options)
     assert result.returncode == 0, result.stderr
     return folder
 
