@@ -6,6 +6,9 @@ BIN := $(VENV)/bin
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 CARGO_OPTIONS := --locked --manifest-path simulator/Cargo.toml
+# What setuptools-rust will run, and that run reports any error. A pipe runs it beside the installer.
+HEAD_START := PYO3_BUILD_EXTENSION_MODULE=1 cargo rustc --lib --release --locked --crate-type cdylib \
+	--manifest-path simulator/binding/Cargo.toml --features pyo3/extension-module
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 ENGINE_SOURCES := $(shell find simulator -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)
 C_SOURCES := $(shell find firmware tests leaklab examples -name build -prune -o -name '*.[ch]' -print)
@@ -26,7 +29,7 @@ boards: setup
 
 test: setup
 	@scripts/install-tools.sh test
-	cargo test --quiet $(CARGO_OPTIONS) --package leaklab-engine
+	cargo test --quiet $(CARGO_OPTIONS) --package leaklab-engine --lib
 	$(PYTEST)
 
 # Runs the demo, the labs and the analysis notebooks, and builds and installs a wheel.
@@ -41,7 +44,7 @@ lint: setup
 	@scripts/install-tools.sh lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy leaklab setup.py
+	$(BIN)/mypy leaklab setup.py scripts
 	$(BIN)/mypy benchmarks capture
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/deno lint --quiet $(WEB_SOURCES)
@@ -50,7 +53,7 @@ lint: setup
 	cargo clippy --quiet --all-targets $(CARGO_OPTIONS) -- --deny warnings
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_SOURCES)
-	scripts/lint-firmware.sh
+	$(BIN)/python scripts/lint_firmware.py
 
 format: setup
 	@scripts/install-tools.sh lint
@@ -105,8 +108,8 @@ tools:
 
 $(VENV)/requirements.stamp: requirements.txt | tools
 	@scripts/make-venv.sh $(VENV)
-	@echo "Installing the pinned Python packages into $(VENV)"
-	$(BIN)/pip install --quiet --no-deps --requirement requirements.txt
+	@echo "Installing the pinned Python packages into $(VENV), and compiling the simulator"
+	@{ $(HEAD_START) >/dev/null 2>&1; } | scripts/install-packages.sh $(VENV)
 	@touch $@
 
 $(VENV)/leaklab.stamp: $(VENV)/requirements.stamp pyproject.toml $(ENGINE_SOURCES) | tools
