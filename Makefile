@@ -6,22 +6,27 @@ BIN := $(VENV)/bin
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 CARGO_OPTIONS := --locked --manifest-path simulator/Cargo.toml
-# What setuptools-rust will run, and that run reports any error. A pipe runs it beside the installer.
+# What setuptools-rust will run, which then finds nothing left to do, or reports the error.
 HEAD_START := PYO3_BUILD_EXTENSION_MODULE=1 cargo rustc --lib --release --locked --crate-type cdylib \
 	--manifest-path simulator/binding/Cargo.toml --features pyo3/extension-module
+PACKAGES := $(MAKE) --no-print-directory packages
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 ENGINE_SOURCES := $(shell find simulator -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)
 C_SOURCES := $(shell find firmware tests leaklab examples -name build -prune -o -name '*.[ch]' -print)
 WEB_SOURCES := leaklab/evaluate/viewer/static
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: demo analysis setup boards test end-to-end check lint format acceptance benchmarks tables lab notebooks wheel lock clean tools
+.PHONY: demo analysis setup packages boards test end-to-end check lint format acceptance benchmarks tables lab notebooks wheel lock clean tools
 .NOTPARALLEL:
 
 demo: $(if $(BOARD),boards,setup)
 	$(BIN)/leaklab demo $(addprefix --board ,$(BOARD))
 
 setup: $(VENV)/leaklab.stamp
+
+# All of `setup` but the simulator and leaklab itself.
+packages: $(VENV)/requirements.stamp
+	@:
 
 # The compilers of every board, where `setup` installs only the default board's.
 boards: setup
@@ -40,7 +45,7 @@ end-to-end: boards
 check: boards
 	$(BIN)/leaklab check
 
-lint: setup
+lint: packages
 	@scripts/install-tools.sh lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -53,9 +58,9 @@ lint: setup
 	cargo clippy --quiet --all-targets $(CARGO_OPTIONS) -- --deny warnings
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_SOURCES)
-	$(BIN)/python scripts/lint_firmware.py
+	PYTHONPATH=. $(BIN)/python scripts/lint_firmware.py
 
-format: setup
+format: packages
 	@scripts/install-tools.sh lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
@@ -108,12 +113,15 @@ tools:
 
 $(VENV)/requirements.stamp: requirements.txt | tools
 	@scripts/make-venv.sh $(VENV)
-	@echo "Installing the pinned Python packages into $(VENV), and compiling the simulator"
-	@{ $(HEAD_START) >/dev/null 2>&1; } | scripts/install-packages.sh $(VENV)
+	@echo "Installing the pinned Python packages into $(VENV)"
+	@scripts/install-packages.sh $(VENV)
 	@touch $@
 
-$(VENV)/leaklab.stamp: $(VENV)/requirements.stamp pyproject.toml $(ENGINE_SOURCES) | tools
-	@echo "Building the simulator and installing leaklab into $(VENV)"
+# The pipe only makes its two sides run at once.
+$(VENV)/leaklab.stamp: requirements.txt pyproject.toml $(ENGINE_SOURCES) | tools
+	@scripts/make-venv.sh $(VENV)
+	@echo "Building the simulator and installing leaklab into $(VENV). This takes a few minutes"
+	@$(HEAD_START) >/dev/null 2>&1 | $(PACKAGES)
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@# An editable install leaves out pyproject.toml's data file.
 	@mkdir -p $(VENV)/etc/ipython/startup && cp leaklab/course/leaklab_startup.py $(VENV)/etc/ipython/startup
