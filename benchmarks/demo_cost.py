@@ -24,7 +24,7 @@ def on_each_board(boards: Iterable[str] = ()) -> Iterator[Measurement]:
     for board in boards or hardware.boards():
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, "demo")
-            command = [Path(sys.executable).with_name("leaklab"), "demo", "--board", board]
+            command = [str(Path(sys.executable).with_name("leaklab")), "demo", "--board", board]
             began, cpu = time.perf_counter(), _cpu_seconds()
             subprocess.run(
                 [*command, "--seed", "1", "-o", folder],

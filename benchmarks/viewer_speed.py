@@ -96,6 +96,7 @@ def _cpu_meter(browser: Browser, page: Page) -> Callable[[], NDArray[np.float64]
             one["name"]: one["value"] for one in own.send("Performance.getMetrics")["metrics"]
         }
         processes = whole.send("SystemInfo.getProcessInfo")["processInfo"]
-        return 1000 * np.array([metrics["TaskDuration"], sum(one["cpuTime"] for one in processes)])
+        seconds = [metrics["TaskDuration"], sum(one["cpuTime"] for one in processes)]
+        return np.array([1000 * value for value in seconds], np.float64)
 
     return read
