@@ -72,32 +72,20 @@ pub fn run<D: Domain + ?Sized, State: Copy>(
     )
 }
 
-/// As arguments of `work`, the parts are known not to overlap, so sums can stay in registers.
-#[inline(never)]
-fn call_apart<W: Word, A, B, C, D, E: ?Sized, R>(
-    (a, b, c, d, e): (&mut A, &mut B, &mut C, &mut D, &mut E),
-    work: impl FnOnce(&mut A, &mut B, &mut C, &mut D, &mut E) -> R,
-) -> R {
-    W::apart(
-        #[inline(always)]
-        move || work(a, b, c, d, e),
-    )
-}
-
 impl<W: Word, D: Domain<Word = W> + ?Sized, State: Layout> Execution<'_, D, State> {
-    /// With lanes, `work` is a function of its own. As one function, a core's loop of vector code
-    /// is slower, and takes minutes to compile.
+    /// With lanes, `work` is optimised by itself before it is inlined. Otherwise a core's loop of
+    /// vector code would take many minutes to compile.
     #[inline(always)]
     pub fn apart<R>(&mut self, work: impl FnOnce(&mut Execution<D, State>) -> R) -> R {
         if !D::HAS_LANES {
             return work(self);
         }
-        let Self { state, registers, port: Port { bus, clock }, domain } = self;
-        call_apart::<W, _, _, _, _, _, _>(
-            (&mut **state, &mut **registers, &mut **bus, &mut **clock, &mut **domain),
+        W::apart(
             #[inline(always)]
-            move |state, registers, bus, clock, domain| {
-                work(&mut Execution { state, registers, port: Port { bus, clock }, domain })
+            || {
+                // No store can change a local's pointers, so they need not be read again.
+                let Self { state, registers, port: Port { bus, clock }, domain } = self;
+                work(&mut Execution { state: *state, registers, port: Port { bus, clock }, domain: *domain })
             },
         )
     }

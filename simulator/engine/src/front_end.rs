@@ -84,7 +84,10 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
         let (mut clipped, mut start, mut codes) = (W::ZERO, 0, [W::ZERO; TILE]);
         for power in power.as_chunks_mut::<TILE>().0 {
             generator.fill_gaussian(&mut self.gaussians);
-            self.shape(power, &mut filters, drift_kept);
+            match self.pulse.len() {
+                1 => self.shape(power, &mut filters, drift_kept, 1), // the usual case, unrolled
+                per_cycle => self.shape(power, &mut filters, drift_kept, per_cycle),
+            }
             for signals in self.gaussians[TILE + TILE / BLOCK..].as_chunks::<TILE>().0 {
                 for (index, (code, signal)) in (start as u32..).zip(codes.iter_mut().zip(signals)) {
                     let level = signal.scaled(codes_per_unit);
@@ -111,9 +114,10 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
     /// Replaces each sample's Gaussian with the sample: a pulse for each cycle, on the tails of
     /// those before it, less the baseline, plus the noise.
     #[inline(always)]
-    fn shape(&mut self, power: &mut [W; TILE], filters: &mut Filters<W::Real>, drift_kept: f32) {
-        let (noise, tail, per_cycle) = (self.model.noise, self.tail, self.pulse.len());
-        let pulse_mean = self.pulse.iter().sum::<f32>() / per_cycle as f32 / (1.0 - tail);
+    fn shape(&mut self, power: &mut [W; TILE], filters: &mut Filters<W::Real>, drift_kept: f32, per_cycle: usize) {
+        let (noise, tail, has_tail) = (self.model.noise, self.tail, self.model.pulse_tail);
+        let pulse = &self.pulse[..per_cycle];
+        let pulse_mean = pulse.iter().sum::<f32>() / per_cycle as f32 / (1.0 - tail);
         let rate = self.settings.coupling_cycles.map_or(0.0, |cycles| 1.0 / cycles);
         let (for_cycles, rest) = self.gaussians.split_at_mut(TILE);
         let (for_blocks, samples) = rest.split_at_mut(TILE / BLOCK);
@@ -129,11 +133,11 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
             filters.level =
                 filters.level.scaled(tail) + (units + for_cycles[cycle].scaled(noise.cycle));
             let zero = filters.baseline.scaled(pulse_mean) - filters.drift;
-            for (sample, &pulse) in samples.iter_mut().zip(&self.pulse) {
+            for (sample, &pulse) in samples.iter_mut().zip(pulse) {
                 *sample = filters.level.scaled(pulse) - zero + sample.scaled(noise.white);
             }
             // With fast coupling and large pulses, a step in each block would exceed the noise.
-            if self.model.pulse_tail {
+            if has_tail {
                 filters.baseline = filters.baseline + (units - filters.baseline).scaled(rate);
             } else {
                 pull = pull + (units - filters.baseline);

@@ -36,15 +36,19 @@ fn has_long_pulse(term: Term) -> bool {
     matches!(term, Term::FlashLoad | Term::FlashLine)
 }
 
+/// Steps in four cycles running, as `first + (second << 32) + ...`, so that one sum adds all.
+type Pulse = i128;
+
 pub struct Power<W> {
     pulses: [[u32; PULSE_CYCLES]; Term::COUNT],
+    whole_pulses: [Pulse; Term::COUNT],
     /// Terms that many models leave out, and that cost much on some core.
     has_flags: bool,
     has_textbook_buses: bool,
     /// For this cycle and the next, not yet in `steps`.
     pending: [W; 2],
     /// The same, for what is equal in all traces.
-    common: [u32; PULSE_CYCLES],
+    common: Pulse,
     /// While this is false, it takes nothing.
     pub is_on: bool,
     pub now: usize,
@@ -56,10 +60,11 @@ impl<W: Numbers> Default for Power<W> {
     fn default() -> Self {
         Self {
             pulses: [[0; PULSE_CYCLES]; Term::COUNT],
+            whole_pulses: [0; Term::COUNT],
             has_flags: false,
             has_textbook_buses: false,
             pending: [W::ZERO; 2],
-            common: [0; PULSE_CYCLES],
+            common: 0,
             is_on: true,
             now: 0,
             steps: Box::default(),
@@ -80,8 +85,11 @@ impl<W: Numbers> Power<W> {
             ..Self::default()
         };
         for (&term, weights) in &model.terms {
-            for (steps, weight) in power.pulses[term as usize].iter_mut().zip(weights) {
-                *steps = (weight * STEPS_PER_UNIT).round() as i32 as u32;
+            let length = if has_long_pulse(term) { PULSE_CYCLES } else { 2 };
+            for (cycle, weight) in weights.iter().take(length).enumerate() {
+                let steps = (weight * STEPS_PER_UNIT).round() as i32;
+                power.pulses[term as usize][cycle] = steps as u32;
+                power.whole_pulses[term as usize] += Pulse::from(steps) << (32 * cycle);
             }
         }
         power
@@ -139,10 +147,7 @@ impl<W: Numbers> Sink<W> for Power<W> {
         if ago != 0 {
             return self.add(term, W::ONE, ago, (0, 0));
         }
-        let length = if has_long_pulse(term) { PULSE_CYCLES } else { 2 };
-        for (sum, weight) in self.common.iter_mut().zip(self.pulses[term as usize]).take(length) {
-            *sum = sum.wrapping_add(weight);
-        }
+        self.common += self.whole_pulses[term as usize];
     }
 
     #[inline(always)]
@@ -150,9 +155,10 @@ impl<W: Numbers> Sink<W> for Power<W> {
         if !self.is_on {
             return;
         }
-        let [first, second, third, fourth] = self.common;
-        self.add_to(self.now, self.pending[0].plus(first));
-        self.common = [second, third, fourth, 0];
-        (self.pending, self.now) = ([self.pending[1], W::ZERO], self.now + 1);
+        let first = self.common as i32;
+        self.add_to(self.now, self.pending[0].plus(first as u32));
+        self.common = (self.common - Pulse::from(first)) >> 32;
+        self.pending[0] = std::mem::take(&mut self.pending[1]);
+        self.now += 1;
     }
 }

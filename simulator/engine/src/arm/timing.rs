@@ -61,6 +61,7 @@ pub enum Latency {
 
 /// What the last instruction did, which decides how far the next one overlaps it.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)] // with padding, or the host stalls as it reads two fields at once
 pub struct Pipeline {
     pub written: Register,
     pub kind: Kind,
@@ -74,6 +75,7 @@ pub struct Pipeline {
 pub const DRY_RUN: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Kind {
     Load,
     /// Flash has a bus of its own.
