@@ -85,7 +85,12 @@ impl<W: Word, D: Domain<Word = W> + ?Sized, State: Layout> Execution<'_, D, Stat
             || {
                 // No store can change a local's pointers, so they need not be read again.
                 let Self { state, registers, port: Port { bus, clock }, domain } = self;
-                work(&mut Execution { state: *state, registers, port: Port { bus, clock }, domain: *domain })
+                work(&mut Execution {
+                    state: *state,
+                    registers,
+                    port: Port { bus, clock },
+                    domain: *domain,
+                })
             },
         )
     }

@@ -114,7 +114,13 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
     /// Replaces each sample's Gaussian with the sample: a pulse for each cycle, on the tails of
     /// those before it, less the baseline, plus the noise.
     #[inline(always)]
-    fn shape(&mut self, power: &mut [W; TILE], filters: &mut Filters<W::Real>, drift_kept: f32, per_cycle: usize) {
+    fn shape(
+        &mut self,
+        power: &mut [W; TILE],
+        filters: &mut Filters<W::Real>,
+        drift_kept: f32,
+        per_cycle: usize,
+    ) {
         let (noise, tail, has_tail) = (self.model.noise, self.tail, self.model.pulse_tail);
         let pulse = &self.pulse[..per_cycle];
         let pulse_mean = pulse.iter().sum::<f32>() / per_cycle as f32 / (1.0 - tail);

@@ -2,9 +2,7 @@
 //!
 //! Every choice runs the same source, and gives the same bits: see `numbers.rs`.
 
-use fearless_simd::{Level, Simd, u32x16};
-
-use crate::lanes::LANES;
+use fearless_simd::{Level, Simd};
 
 /// From the fewest instructions to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,22 +19,24 @@ enum Kind {
 /// A set of vector instructions. Code gets one only from [`HostCpu::with_vectors`], which has
 /// found it in this processor.
 pub trait Vectors: Simd {
-    const ZERO: u32x16<Self>;
-    const ONE: u32x16<Self>;
+    const TOKEN: Self;
+    const ZERO: Self::u32s;
+    const ONE: Self::u32s;
 }
 
 macro_rules! vectors {
-    ($($architecture:literal: $vectors:ty),+) => {$(
-        // SAFETY: the type has the layout of the array, and see `Vectors`.
-        #[cfg(target_arch = $architecture)]
-        impl Vectors for $vectors {
-            const ZERO: u32x16<Self> = unsafe { std::mem::transmute([0u32; LANES]) };
-            const ONE: u32x16<Self> = unsafe { std::mem::transmute([1u32; LANES]) };
+    ($($vectors:ident of $words:literal),+) => {$(
+        // SAFETY: see `Vectors`. A vector has the layout of an array.
+        #[cfg(target_arch = "x86_64")]
+        impl Vectors for fearless_simd::$vectors {
+            const TOKEN: Self = unsafe { Self::assume_supported() };
+            const ZERO: Self::u32s = unsafe { std::mem::transmute([0u32; $words]) };
+            const ONE: Self::u32s = unsafe { std::mem::transmute([1u32; $words]) };
         }
     )+};
 }
 
-vectors!("x86_64": fearless_simd::Avx2, "x86_64": fearless_simd::Avx512);
+vectors!(Avx2 of 8, Avx512 of 16);
 
 /// Work that is compiled for each set of vector instructions.
 pub(crate) trait VectorWork {

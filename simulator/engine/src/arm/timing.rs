@@ -212,6 +212,7 @@ impl Timing {
 
 /// All that a long multiply's time depends on. From bit 2 down: the sign, and whether the rest of
 /// the high half, and the low half, are not zero.
+#[inline(always)]
 fn shape<W: Word>(factor: W) -> W {
     factor.bit(31) << 2 | (factor & 0x7fff_0000).is_not_zero() << 1 | factor.low(16).is_not_zero()
 }

@@ -89,6 +89,11 @@ pub fn subtract<W: Word>(a: W, b: W, borrow: W) -> Outcome<W> {
 }
 
 #[inline(always)]
+pub fn add_or_subtract<W: Word>(subtracts: bool, a: W, b: W, carry: W) -> Outcome<W> {
+    if subtracts { subtract(a, b, carry) } else { add(a, b, carry) }
+}
+
+#[inline(always)]
 fn of_sum<W: Word>(Sum { result, carry, overflow }: Sum<W>, without_carries: W) -> Outcome<W> {
     Outcome { carry, overflow, half_carry: (result ^ without_carries).bit(4), ..logic(result) }
 }

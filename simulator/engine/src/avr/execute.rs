@@ -4,6 +4,7 @@ use super::alu::{self, ARITHMETIC, LOGIC, LOGIC_AND_CARRY, Outcome};
 use super::decode::describe_unsupported;
 use super::instruction::flag::{CARRY, INTERRUPTS, IS_ZERO, TRANSFER};
 use super::instruction::{EIND, FLAGS, Instruction, Op, Register, Z, ZERO};
+use super::transfer::Mode;
 use super::{Execution, ROLES, pop_address, push_address};
 use crate::domain::{Decision, Domain};
 use crate::fault::{Cause, Fault};
@@ -103,8 +104,8 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
             Op::Ror => {
                 apart!(self.compute(i, LOGIC_AND_CARRY, |d, _, carry| alu::shift_right(d, carry)))
             }
-            Op::Adiw => apart!(self.compute_pair(i, alu::add)),
-            Op::Sbiw => apart!(self.compute_pair(i, alu::subtract)),
+            Op::Adiw => apart!(self.compute_pair(i, false)),
+            Op::Sbiw => apart!(self.compute_pair(i, true)),
             Op::Movw => {
                 let value = self.pair(i.r);
                 self.domain.operands(W::ZERO, value);
@@ -129,24 +130,24 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 apart!(self.compute(i, &[], |d, _, _| alu::logic(d & !mask | bit)));
             }
 
-            Op::Ld | Op::Ldd => apart!(self.load(i, Execution::displaced))?,
-            Op::LdIncrement => apart!(self.load(i, Execution::then_incremented))?,
-            Op::LdDecrement => apart!(self.load(i, Execution::decremented))?,
-            Op::St | Op::Std => apart!(self.store(i, Execution::displaced))?,
-            Op::StIncrement => apart!(self.store(i, Execution::then_incremented))?,
-            Op::StDecrement => apart!(self.store(i, Execution::decremented))?,
-            Op::In => apart!(self.load(i, Execution::in_io_space))?,
-            Op::Out => apart!(self.store(i, Execution::in_io_space))?,
+            Op::Ld | Op::Ldd => apart!(self.load(i, Mode::Displaced))?,
+            Op::LdIncrement => apart!(self.load(i, Mode::ThenIncremented))?,
+            Op::LdDecrement => apart!(self.load(i, Mode::Decremented))?,
+            Op::St | Op::Std => apart!(self.store(i, Mode::Displaced))?,
+            Op::StIncrement => apart!(self.store(i, Mode::ThenIncremented))?,
+            Op::StDecrement => apart!(self.store(i, Mode::Decremented))?,
+            Op::In => apart!(self.load(i, Mode::InIoSpace))?,
+            Op::Out => apart!(self.store(i, Mode::InIoSpace))?,
             Op::Lds => {
                 self.state.next += 2;
-                apart!(self.load(i, Execution::direct))?;
+                apart!(self.load(i, Mode::Direct))?;
             }
             Op::Sts => {
                 self.state.next += 2;
-                apart!(self.store(i, Execution::direct))?;
+                apart!(self.store(i, Mode::Direct))?;
             }
-            Op::Push => apart!(self.store(i, |core, _| push_address(core.registers)))?,
-            Op::Pop => apart!(self.load(i, |core, _| pop_address(core.registers)))?,
+            Op::Push => apart!(self.store(i, Mode::Pushed))?,
+            Op::Pop => apart!(self.load(i, Mode::Popped))?,
             Op::Lpm | Op::Elpm => apart!(self.load_program(i))?,
             Op::Sbi | Op::Cbi => {
                 let address = self.io_address(i.d.into());
@@ -298,15 +299,15 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
 
     /// A byte in each cycle.
     #[inline(always)]
-    fn compute_pair(&mut self, i: &Instruction, operation: impl Fn(W, W, W) -> Outcome<W>) {
+    fn compute_pair(&mut self, i: &Instruction, subtracts: bool) {
         let (d, constant) = self.inputs(i);
-        let low = operation(d, constant, W::ZERO);
+        let low = alu::add_or_subtract(subtracts, d, constant, W::ZERO);
         self.set_result(i.d, low.result);
         self.wait_for_last_cycle(i, Activity::Alu);
         let d = self.get(i.d | 1);
         self.domain.operands(d, W::ZERO);
         self.drive_latch(Latch::A, i.d | 1);
-        let high = operation(d, W::ZERO, low.carry).above(low.is_zero);
+        let high = alu::add_or_subtract(subtracts, d, W::ZERO, low.carry).above(low.is_zero);
         self.set_flags(LOGIC_AND_CARRY, high);
         self.set_result(i.d | 1, high.result);
         self.tick(Activity::Alu);

@@ -2,7 +2,7 @@
 
 use super::Execution;
 use super::instruction::{EIND, Instruction, Op, RAMPZ, STACK, Z};
-use super::{DATA_SPACE, alu};
+use super::{DATA_SPACE, alu, pop_address, push_address};
 use crate::domain::{Decision, Domain};
 use crate::fault::Cause;
 use crate::observer::{Access, Activity, Latch};
@@ -19,14 +19,22 @@ mod io {
     pub const END: u32 = 0x1000;
 }
 
+/// How a load or a store finds its address.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Direct,
+    InIoSpace,
+    Displaced,
+    ThenIncremented,
+    Decremented,
+    Pushed,
+    Popped,
+}
+
 impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
     #[inline(always)]
-    pub fn load(
-        &mut self,
-        i: &Instruction,
-        address: impl Fn(&mut Self, &Instruction) -> W,
-    ) -> Result<(), Cause> {
-        let address = address(self, i);
+    pub fn load(&mut self, i: &Instruction, mode: Mode) -> Result<(), Cause> {
+        let address = self.address(i, mode);
         let in_sram = if self.is_io(address) { 0 } else { self.state.model.sram_load };
         self.wait(u32::from(i.cycles) - 1 + in_sram, Activity::Load);
         let value = self.read(address)?;
@@ -36,12 +44,8 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
     }
 
     #[inline(always)]
-    pub fn store(
-        &mut self,
-        i: &Instruction,
-        address: impl Fn(&mut Self, &Instruction) -> W,
-    ) -> Result<(), Cause> {
-        let address = address(self, i);
+    pub fn store(&mut self, i: &Instruction, mode: Mode) -> Result<(), Cause> {
+        let address = self.address(i, mode);
         self.wait_for_last_cycle(i, Activity::Store);
         let value = self.get(i.d);
         self.drive_latch(Latch::B, i.d);
@@ -72,40 +76,32 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
     }
 
     #[inline(always)]
-    pub fn direct(&mut self, i: &Instruction) -> W {
-        self.domain.operands(W::ZERO, i.k.into());
-        i.k.into()
-    }
-
-    #[inline(always)]
-    pub fn in_io_space(&mut self, i: &Instruction) -> W {
-        self.domain.operands(W::ZERO, i.k.into());
-        self.io_address(i.k)
+    fn address(&mut self, i: &Instruction, mode: Mode) -> W {
+        match mode {
+            Mode::Direct | Mode::InIoSpace => {
+                self.domain.operands(W::ZERO, i.k.into());
+                if matches!(mode, Mode::Direct) { i.k.into() } else { self.io_address(i.k) }
+            }
+            Mode::Displaced => self.pointer_plus(i, i.k),
+            Mode::ThenIncremented => {
+                let (before, after) = (self.pair(i.r), self.pointer_plus(i, 1));
+                self.set_pair(i.r, after);
+                before
+            }
+            Mode::Decremented => {
+                let address = self.pointer_plus(i, 0xffff);
+                self.set_pair(i.r, address);
+                address
+            }
+            Mode::Pushed => push_address(self.registers),
+            Mode::Popped => pop_address(self.registers),
+        }
     }
 
     /// From I/O space to the data space.
     #[inline(always)]
     pub fn io_address(&self, address: u32) -> W {
         (self.state.model.io_start + address).into()
-    }
-
-    #[inline(always)]
-    pub fn displaced(&mut self, i: &Instruction) -> W {
-        self.pointer_plus(i, i.k)
-    }
-
-    #[inline(always)]
-    pub fn then_incremented(&mut self, i: &Instruction) -> W {
-        let (before, after) = (self.pair(i.r), self.pointer_plus(i, 1));
-        self.set_pair(i.r, after);
-        before
-    }
-
-    #[inline(always)]
-    pub fn decremented(&mut self, i: &Instruction) -> W {
-        let address = self.pointer_plus(i, 0xffff);
-        self.set_pair(i.r, address);
-        address
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::memory::Memory;
 use super::word::Lanes;
-use super::{LANES, Set};
+use super::{MOST_LANES, Set};
 use crate::bus::{Bus, Port};
 use crate::chips::Chip;
 use crate::domain::{Decision, Domain};
@@ -23,7 +23,7 @@ pub struct Group<'a, V: Vectors> {
     pub memory: Memory<'a, V>,
     pub peripherals: Vec<Peripherals>,
     /// Each lane's cycle count, when the core's own clock was last at 0.
-    pub clocks: [u64; LANES],
+    pub clocks: [u64; MOST_LANES],
     /// The lanes that are running. Their registers are beside those of lanes that mean nothing.
     pub running: Set,
     /// The first of them.

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use super::Set;
 use super::word::Lanes;
-use super::{LANES, Set};
 use crate::bus::Bus;
 use crate::host_cpu::Vectors;
 use crate::numbers::Numbers;
@@ -155,9 +155,9 @@ impl<'a, V: Vectors> Memory<'a, V> {
     #[inline(never)]
     fn copy_word(&mut self, region: usize, index: usize) -> usize {
         let Region { words, places, .. } = &mut self.regions[region];
-        let copies = [u32::from_le_bytes(words[index]); LANES];
+        let word = u32::from_le_bytes(words[index]);
         places[index] = self.written.len() as u32;
-        self.written.push(Lanes::of_each(|lane| copies[lane]));
+        self.written.push(Lanes::of_each(|_| word));
         self.origins.push((region, index));
         self.written.len() - 1
     }

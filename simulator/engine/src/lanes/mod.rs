@@ -23,10 +23,10 @@ use crate::word::Registers;
 use strands::Strands;
 use word::Lanes;
 
-pub const LANES: usize = 16;
+const MOST_LANES: usize = 32;
 /// With fewer traces, the plain path is as fast.
 const FEWEST_TRACES: usize = 4;
-/// The lanes' power takes 128 bytes for each cycle.
+/// The lanes' power takes up to 128 bytes for each cycle.
 const MOST_CYCLES: usize = 1 << 19;
 
 /// An instruction set that tells [`crate::domain::Domain::pauses_before`] of each instruction.
@@ -42,13 +42,13 @@ pub trait RunsInLanes: Cpu + Clone {
 
 /// Some of the lanes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Set(u16);
+pub struct Set(u32);
 
 impl Set {
     const NONE: Self = Self(0);
 
     fn first(count: usize) -> Self {
-        Self(((1u32 << count) - 1) as u16)
+        Self(((1u64 << count) - 1) as u32)
     }
 
     fn only(lane: usize) -> Self {
@@ -60,7 +60,7 @@ impl Set {
     }
 
     fn leader(self) -> usize {
-        self.0.trailing_zeros() as usize % LANES
+        self.0.trailing_zeros() as usize % MOST_LANES
     }
 
     fn those(self, is_wanted: impl Fn(usize) -> bool) -> Self {
@@ -136,9 +136,9 @@ impl Job<'_, '_> {
         let mut strands =
             Strands::<V, _>::new(self.snapshot, cpu, model, window as u64 + LOOK_BACK)?;
         let mut digitiser = Digitiser::<Lanes<V>>::new(front_end, model, width);
-        let mut lead = 0;
-        let inputs = requests.chunks(LANES).zip(seeds.chunks(LANES));
-        let outputs = samples.chunks_mut(LANES * width).zip(self.served.chunks_mut(LANES));
+        let (lanes, mut lead) = (Lanes::<V>::COUNT, 0);
+        let inputs = requests.chunks(lanes).zip(seeds.chunks(lanes));
+        let outputs = samples.chunks_mut(lanes * width).zip(self.served.chunks_mut(lanes));
         for ((requests, seeds), (samples, served)) in inputs.zip(outputs) {
             strands.serve(requests, served);
             let mut rows: Vec<_> = samples.chunks_exact_mut(width).collect();
@@ -154,8 +154,8 @@ impl Job<'_, '_> {
                     .for_each(|one| one.clipped = one.has_trace && clipped.of(lane) != 0);
             }
             // If most lanes leave, more groups would only waste time.
-            lead += 3 * served.iter().flatten().count() as isize - LANES as isize;
-            if lead < -(LANES as isize) {
+            lead += 3 * served.iter().flatten().count() as isize - lanes as isize;
+            if lead < -(lanes as isize) {
                 break;
             }
         }

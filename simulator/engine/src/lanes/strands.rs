@@ -3,7 +3,7 @@
 use super::group::{Group, Peripherals, Progress};
 use super::memory::Memory;
 use super::word::Lanes;
-use super::{LANES, RunsInLanes, Set};
+use super::{MOST_LANES, RunsInLanes, Set};
 use crate::bus::Bus;
 use crate::host_cpu::Vectors;
 use crate::machine::Machine;
@@ -15,6 +15,8 @@ use crate::wires::{Clock, Event};
 use crate::word::{Registers, Word};
 
 const LONGEST_INSTRUCTION: u32 = 6;
+/// A strand runs this long before its power is moved. No instruction takes as many cycles again.
+const CYCLES_ASIDE: u64 = 128;
 
 /// Every lane ends one before any begins the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +58,7 @@ pub struct Strands<'a, V: Vectors, C> {
     // Boxed, because they are large and often move.
     strands: Vec<Box<Strand<V, C>>>,
     spare: Vec<Box<Strand<V, C>>>,
-    edges: [Edges; LANES],
+    edges: [Edges; MOST_LANES],
     idle: Set,
     /// How many cycles are recorded.
     window: u64,
@@ -74,7 +76,7 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
         let group = Group {
             memory: Memory::new(&snapshot.bus)?,
             peripherals: Vec::new(),
-            clocks: [0; LANES],
+            clocks: [0; MOST_LANES],
             running: Set::NONE,
             leader: 0,
             left: Set::NONE,
@@ -109,7 +111,7 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
             edges: Default::default(),
             idle: Set::NONE,
             window,
-            aside: power.steps.clone(),
+            aside: vec![Lanes::ZERO; 2 * CYCLES_ASIDE as usize].into(),
             terms: Terms::of(group, power),
         })
     }
@@ -152,7 +154,7 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
             wires.to_target.extend(*request);
             group.peripherals.push(Peripherals { chip: chip.clone(), wires });
         }
-        (group.clocks, group.code) = ([wires.clock.now; LANES], [u32::MAX, 0]);
+        (group.clocks, group.code) = ([wires.clock.now; MOST_LANES], [u32::MAX, 0]);
         (group.left, self.idle, self.edges) = (Set::NONE, Set::NONE, Default::default());
     }
 
@@ -240,12 +242,14 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
 
     /// Runs it with the power model. Returns whether it went well.
     fn record(&mut self, strand: &mut Strand<V, C>, is_alone: bool) -> bool {
-        let lanes = strand.lanes;
-        let (start, lead) = (self.position(lanes.leader()), self.lead(lanes));
+        let (lanes, lead) = (strand.lanes, self.lead(strand.lanes));
+        let start = self.position(lanes.leader());
         let is_direct = is_alone && lanes.those(|lane| self.position(lane) != start).is_empty();
         self.terms.sink.now = if is_direct { start } else { lead };
         if !is_direct {
             std::mem::swap(&mut self.terms.sink.steps, &mut self.aside);
+            let deadline = &mut self.bus.wires.clock.deadline;
+            *deadline = CYCLES_ASIDE.min(*deadline);
         }
         self.terms.held = strand.held;
         let went_well = run(&mut strand.cpu, &mut self.bus, &mut self.terms);
@@ -257,17 +261,34 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
         );
         if !is_direct {
             std::mem::swap(&mut self.terms.sink.steps, &mut self.aside);
-            let used = used.min(self.aside.len());
-            for lane in lanes {
-                let start = self.position(lane) - lead;
-                let steps = self.terms.sink.steps.get_mut(start..).unwrap_or_default();
-                for (steps, more) in steps.iter_mut().zip(&self.aside[..used]) {
-                    *steps.lane_mut(lane) = steps.of(lane).wrapping_add(more.of(lane));
-                }
-            }
-            self.aside[..used].fill(Lanes::ZERO);
+            self.move_from_aside(lanes, lead, used);
         }
         went_well
+    }
+
+    /// Adds the first cycles in `aside` to each lane's record, from `lead` before its position.
+    fn move_from_aside(&mut self, lanes: Set, lead: usize, cycles: usize) {
+        let (first, end) = Lanes::<V>::apart(
+            #[inline(always)]
+            || {
+                let (mut first, mut end) = (0, cycles);
+                while first < end && (self.aside[first].differences(0) & lanes).is_empty() {
+                    first += 1;
+                }
+                while first < end && (self.aside[end - 1].differences(0) & lanes).is_empty() {
+                    end -= 1;
+                }
+                (first, end)
+            },
+        );
+        for lane in lanes {
+            let start = self.position(lane) - lead + first;
+            let steps = self.terms.sink.steps.get_mut(start..).unwrap_or_default();
+            for (steps, more) in steps.iter_mut().zip(&self.aside[first..end]) {
+                *steps.lane_mut(lane) = steps.of(lane).wrapping_add(more.of(lane));
+            }
+        }
+        self.aside[..cycles].fill(Lanes::ZERO);
     }
 
     /// The cycle of its record that a lane has reached.
@@ -290,7 +311,7 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
 
     /// Takes the lanes' events, and moves those that have ended a stage out of the strand.
     fn move_on(&mut self, strand: &mut Strand<V, C>) {
-        let mut stages = [Stage::Done; LANES];
+        let mut stages = [Stage::Done; MOST_LANES];
         for lane in strand.lanes {
             let (wires, now) =
                 (&mut self.terms.traces.peripherals[lane].wires, self.terms.traces.clocks[lane]);

@@ -1,61 +1,67 @@
-//! A word of each of several traces, in one vector.
+//! A word of each of several traces, in two vectors.
+//!
+//! An instruction waits more than it computes, so the second vector costs little time.
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Shl, Shr, Sub};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i16x32, i32x16, mask32x16, u32x16};
 
-use super::{LANES, Set};
+use super::Set;
 use crate::host_cpu::Vectors;
 use crate::numbers::{Numbers, Real, TILE};
 use crate::word::{Shift, Word};
 
 #[derive(Clone, Copy)]
-pub struct Lanes<V: Vectors>(u32x16<V>);
+pub struct Lanes<V: Vectors>([V::u32s; 2]);
 
 #[derive(Clone, Copy)]
-pub struct RealLanes<V: Vectors>(f32x16<V>);
+pub struct RealLanes<V: Vectors>([V::f32s; 2]);
+
+/// The result for each of the two vectors, with each name standing for its word's vector.
+macro_rules! each {
+    ($($name:ident = $word:expr),+ => $result:expr) => {
+        [{ $(let $name = $word.0[0];)+ $result }, { $(let $name = $word.0[1];)+ $result }]
+    };
+}
 
 impl<V: Vectors> Lanes<V> {
+    const HALF: usize = V::u32s::LEN;
+    pub const COUNT: usize = 2 * Self::HALF;
+
     /// The lanes in which the two differ.
     #[inline(always)]
     pub fn differences(self, other: impl Into<Self>) -> Set {
-        Set(self.0.simd_ne(other.into().0).to_bitmask() as u16)
+        let other: Self = other.into();
+        let [low, high] = each!(a = self, b = other => a.simd_ne(b).to_bitmask());
+        Set((low | high << Self::HALF) as u32)
     }
 
     /// Takes these lanes from `other`.
     #[inline(always)]
     pub fn take(&mut self, lanes: Set, other: Self) {
-        self.0 = mask32x16::from_bitmask(V::ZERO.simd, lanes.0.into()).select(other.0, self.0);
+        let masks = ([u64::from(lanes.0), u64::from(lanes.0) >> Self::HALF],);
+        self.0 = each!(old = self, new = other, mask = masks => {
+            V::mask32s::from_bitmask(V::TOKEN, mask).select(new, old)
+        });
     }
 
     #[inline(always)]
     pub fn lane_mut(&mut self, lane: usize) -> &mut u32 {
-        &mut self.0.as_mut_array()[lane % LANES]
-    }
-
-    #[inline(always)]
-    fn one_if(mask: mask32x16<V>) -> Self {
-        Self(mask.select(V::ONE, V::ZERO))
-    }
-
-    #[inline(always)]
-    fn signed(self) -> i32x16<V> {
-        self.0.bitcast()
+        &mut self.0[lane / Self::HALF % 2].as_mut_slice()[lane % Self::HALF]
     }
 }
 
 impl<V: Vectors> From<u32> for Lanes<V> {
     #[inline(always)]
     fn from(value: u32) -> Self {
-        Self(u32x16::splat(V::ZERO.simd, value))
+        Self([V::u32s::splat(V::TOKEN, value); 2])
     }
 }
 
 impl<V: Vectors> From<f32> for RealLanes<V> {
     #[inline(always)]
     fn from(value: f32) -> Self {
-        Self(f32x16::splat(V::ZERO.simd, value))
+        Self([V::f32s::splat(V::TOKEN, value); 2])
     }
 }
 
@@ -71,43 +77,50 @@ impl<V: Vectors> Not for Lanes<V> {
 
     #[inline(always)]
     fn not(self) -> Self {
-        Self(!self.0)
+        Self(each!(a = self => !a))
     }
 }
 
-/// `$inner` leads from the right-hand side to the library's type.
 macro_rules! operators {
-    ($lanes:ident, $other:ty, $inner:tt: $($operator:ident::$method:ident),+) => {$(
-        impl<V: Vectors> $operator<$other> for $lanes<V> {
+    ($lanes:ident: $($operator:ident::$method:ident),+) => {$(
+        impl<V: Vectors> $operator for $lanes<V> {
             type Output = Self;
 
             #[inline(always)]
-            fn $method(self, other: $other) -> Self {
-                Self(self.0.$method(operators!(other $inner)))
+            fn $method(self, other: Self) -> Self {
+                Self(each!(a = self, b = other => a.$method(b)))
             }
         }
     )+};
-    ($other:ident [$($inner:tt)*]) => { $other $($inner)* };
+    ($lanes:ident with u32: $($operator:ident::$method:ident),+) => {$(
+        impl<V: Vectors> $operator<u32> for $lanes<V> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: u32) -> Self {
+                Self(each!(a = self => a.$method(other)))
+            }
+        }
+    )+};
 }
 
-operators!(Lanes, Lanes<V>, [.0]: BitAnd::bitand, BitOr::bitor, BitXor::bitxor);
-operators!(Lanes, u32, []: BitAnd::bitand, BitOr::bitor, BitXor::bitxor, Shl::shl, Shr::shr);
-operators!(RealLanes, RealLanes<V>, [.0]: Add::add, Sub::sub, Mul::mul, Div::div);
+operators!(Lanes: BitAnd::bitand, BitOr::bitor, BitXor::bitxor);
+operators!(Lanes with u32: BitAnd::bitand, BitOr::bitor, BitXor::bitxor, Shl::shl, Shr::shr);
+operators!(RealLanes: Add::add, Sub::sub, Mul::mul, Div::div);
 
 impl<V: Vectors> Word for Lanes<V> {
-    const ZERO: Self = Self(V::ZERO);
-    const ONE: Self = Self(V::ONE);
+    const ZERO: Self = Self([V::ZERO; 2]);
+    const ONE: Self = Self([V::ONE; 2]);
     const HAS_SECRETS: bool = false;
 
     #[inline(always)]
     fn shift(self, kind: Shift, amount: Self) -> Self {
-        let by = amount.0 & 31;
-        Self(match kind {
-            Shift::Left => amount.0.simd_lt(32).select(self.0 << by, V::ZERO),
-            Shift::Right => amount.0.simd_lt(32).select(self.0 >> by, V::ZERO),
-            Shift::SignedRight => (self.signed() >> Self(amount.0.min(31)).signed()).bitcast(),
-            Shift::RotateRight => self.0 >> by | self.0 << ((V::ZERO - by) & 31),
-        })
+        Self(each!(a = self, by = amount => match kind {
+            Shift::Left => by.simd_lt(32).select(a << (by & 31), V::ZERO),
+            Shift::Right => by.simd_lt(32).select(a >> (by & 31), V::ZERO),
+            Shift::SignedRight => (a.cast_signed() >> by.min(31).cast_signed()).cast_unsigned(),
+            Shift::RotateRight => a >> (by & 31) | a << ((V::ZERO - by) & 31),
+        }))
     }
 
     #[inline(always)]
@@ -117,7 +130,7 @@ impl<V: Vectors> Word for Lanes<V> {
 
     #[inline(always)]
     fn swap_bytes(self) -> Self {
-        Self(self.0.swap_bytes())
+        Self(each!(a = self => a.swap_bytes()))
     }
 
     #[inline(always)]
@@ -132,22 +145,24 @@ impl<V: Vectors> Word for Lanes<V> {
 
     #[inline(always)]
     fn is_zero(self) -> Self {
-        Self::one_if(self.0.simd_eq(V::ZERO))
+        Self(each!(a = self => a.simd_eq(V::ZERO).select(V::ONE, V::ZERO)))
     }
 
     #[inline(always)]
     fn is_below(self, limit: u32) -> Self {
-        Self::one_if(self.0.simd_lt(limit))
+        Self(each!(a = self => a.simd_lt(limit).select(V::ONE, V::ZERO)))
     }
 
     #[inline(always)]
     fn plus(self, other: impl Into<Self>) -> Self {
-        Self(self.0 + other.into().0)
+        let other: Self = other.into();
+        Self(each!(a = self, b = other => a + b))
     }
 
     #[inline(always)]
     fn minus(self, other: impl Into<Self>) -> Self {
-        Self(self.0 - other.into().0)
+        let other: Self = other.into();
+        Self(each!(a = self, b = other => a - b))
     }
 
     #[inline(always)]
@@ -158,17 +173,19 @@ impl<V: Vectors> Word for Lanes<V> {
 
     #[inline(always)]
     fn multiply(self, other: Self) -> [Self; 2] {
-        let (first, second) = self.0.widening_mul(other.0);
-        [Self(self.0 * other.0), Self((first >> 32).narrow(second >> 32))]
+        let high = each!(a = self, b = other => {
+            let (first, second) = a.widening_mul(b);
+            (first >> 32).narrow(second >> 32)
+        });
+        [Self(each!(a = self, b = other => a * b)), Self(high)]
     }
 
     #[inline(always)]
     fn multiply_add(self, other: Self, signed: bool, addend: [Self; 2], extra: Self) -> [Self; 2] {
         let [low, mut high] = self.multiply(other);
         if signed {
-            let (a_negative, b_negative) = (self.signed() >> 31, other.signed() >> 31);
-            high = high.minus(other & Self(a_negative.bitcast()));
-            high = high.minus(self & Self(b_negative.bitcast()));
+            high = high.minus(other & Self::ZERO.minus(self >> 31));
+            high = high.minus(self & Self::ZERO.minus(other >> 31));
         }
         let [low, carry] = low.add_with_carry(addend[0], Self::ZERO);
         let [low, second_carry] = low.add_with_carry(extra, Self::ZERO);
@@ -192,8 +209,9 @@ impl<V: Vectors> Word for Lanes<V> {
         function: impl Fn([u32; INPUTS]) -> [u32; RESULTS],
     ) -> [Self; RESULTS] {
         let mut results = [Self::ZERO; RESULTS];
-        for lane in 0..LANES {
-            for (result, value) in results.iter_mut().zip(function(inputs.map(|x| x.of(lane)))) {
+        for lane in 0..Self::COUNT {
+            let values = function(inputs.each_ref().map(|input| input.of(lane)));
+            for (result, value) in results.iter_mut().zip(values) {
                 *result.lane_mut(lane) = value;
             }
         }
@@ -203,7 +221,7 @@ impl<V: Vectors> Word for Lanes<V> {
     /// Only code that is inlined into `work` has the vector instructions.
     #[inline(always)]
     fn apart<R>(work: impl FnOnce() -> R) -> R {
-        V::ZERO.simd.vectorize(work)
+        V::TOKEN.vectorize(work)
     }
 
     #[inline(always)]
@@ -218,7 +236,7 @@ impl<V: Vectors> Numbers for Lanes<V> {
     #[inline(always)]
     fn of_each(mut value: impl FnMut(usize) -> u32) -> Self {
         let mut word = Self::ZERO;
-        for lane in 0..LANES {
+        for lane in 0..Self::COUNT {
             *word.lane_mut(lane) = value(lane);
         }
         word
@@ -226,39 +244,46 @@ impl<V: Vectors> Numbers for Lanes<V> {
 
     #[inline(always)]
     fn of(&self, lane: usize) -> u32 {
-        self.0.as_array()[lane % LANES]
+        self.0[lane / Self::HALF % 2].as_slice()[lane % Self::HALF]
     }
 
     #[inline(always)]
     fn weight(self) -> Self {
-        Self(self.0.count_ones())
+        Self(each!(a = self => a.count_ones()))
     }
 
     #[inline(always)]
     fn times(self, factor: u32) -> Self {
-        Self(self.0 * factor)
+        Self(each!(a = self => a * factor))
     }
 
     #[inline(always)]
     fn to_real(self) -> RealLanes<V> {
-        RealLanes(self.signed().to_float())
+        RealLanes(each!(a = self => a.bitcast::<V::i32s>().to_float()))
     }
 
     #[inline(always)]
     fn by_trace(tile: &[Self; TILE], mut take: impl FnMut(usize, [i16; TILE])) {
-        let mut square = [V::ZERO; LANES];
-        for (row, pair) in square.iter_mut().zip(tile.as_chunks::<2>().0) {
-            *row = (pair[0].low(16) | pair[1] << 16).0;
-        }
-        // Each perfect shuffle moves one bit of a word's row to its column, and one back.
-        for _ in 0..LANES.ilog2() {
-            let before = square;
-            for (row, pair) in square.as_chunks_mut::<2>().0.iter_mut().enumerate() {
-                (pair[0], pair[1]) = before[row].interleave(before[row + LANES / 2]);
+        const PAIRS: usize = TILE / 2;
+        for half in 0..2 {
+            let mut rows = [V::ZERO; PAIRS];
+            for (row, pair) in rows.iter_mut().zip(tile.as_chunks::<2>().0) {
+                *row = pair[0].0[half] & 0xffff | pair[1].0[half] << 16;
             }
-        }
-        for (lane, row) in square.into_iter().enumerate() {
-            take(lane, row.bitcast::<i16x32<V>>().to_array());
+            // Each perfect shuffle moves one bit of a word's row to the end of its column.
+            for _ in 0..PAIRS.ilog2() {
+                let before = rows;
+                for (row, pair) in rows.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+                    (pair[0], pair[1]) = before[row].interleave(before[row + PAIRS / 2]);
+                }
+            }
+            for (lane, vectors) in rows.chunks_exact(PAIRS / Self::HALF).enumerate() {
+                let mut codes = [0; TILE];
+                for (part, vector) in codes.chunks_exact_mut(2 * Self::HALF).zip(vectors) {
+                    vector.bitcast::<V::i16s>().store_slice(part);
+                }
+                take(half * Self::HALF + lane, codes);
+            }
         }
     }
 }
@@ -266,21 +291,21 @@ impl<V: Vectors> Numbers for Lanes<V> {
 impl<V: Vectors> Real<Lanes<V>> for RealLanes<V> {
     #[inline(always)]
     fn from_bits(bits: Lanes<V>) -> Self {
-        Self(bits.0.bitcast())
+        Self(each!(a = bits => a.bitcast()))
     }
 
     #[inline(always)]
     fn bits(self) -> Lanes<V> {
-        Lanes(self.0.bitcast())
+        Lanes(each!(a = self => a.bitcast()))
     }
 
     #[inline(always)]
     fn root(self) -> Self {
-        Self(self.0.sqrt())
+        Self(each!(a = self => a.sqrt()))
     }
 
     #[inline(always)]
     fn within(self, lowest: f32, highest: f32) -> Self {
-        Self(self.0.max(lowest).min(highest))
+        Self(each!(a = self => a.max(lowest).min(highest)))
     }
 }

@@ -20,17 +20,18 @@ pub fn binary<W: Word>(
     status: W,
 ) -> Outcome<W> {
     let (bits, carry) = (width.bits(), status.bit(CARRY));
-    let add = |carry| match one_register {
-        true => Sum::doubled(source, carry, bits),
-        false => Sum::of(source, destination, carry, bits),
-    };
     // Where a register cancels itself, its value makes no difference.
     let (a, b) = if one_register { (W::ZERO, W::ZERO) } else { (source, destination) };
     let inverse = (!a).low(bits);
     match op {
         Binary::Mov => plain(source),
-        Binary::Add => flagged(width, add(W::ZERO)),
-        Binary::Addc => flagged(width, add(carry)),
+        Binary::Add | Binary::Addc => {
+            let carry = if matches!(op, Binary::Addc) { carry } else { W::ZERO };
+            match one_register {
+                true => flagged(width, Sum::doubled(source, carry, bits)),
+                false => flagged(width, Sum::of(source, destination, carry, bits)),
+            }
+        }
         Binary::Subc => flagged(width, Sum::of(inverse, b, carry, bits)),
         Binary::Sub | Binary::Cmp => flagged(width, Sum::of(inverse, b, W::ONE, bits)),
         Binary::Dadd => {
@@ -47,13 +48,12 @@ pub fn binary<W: Word>(
 #[inline(always)]
 pub fn unary<W: Word>(op: Unary, width: Width, value: W, status: W) -> Outcome<W> {
     let sign = width.bits() - 1;
-    let shifted = |top: W| {
-        let result = value >> 1 | top << sign;
-        flagged(width, Sum { result, carry: value.bit(0), overflow: W::ZERO })
-    };
     match op {
-        Unary::Rrc => shifted(status.bit(CARRY)),
-        Unary::Rra => shifted(value.bit(sign)),
+        Unary::Rrc | Unary::Rra => {
+            let top = if matches!(op, Unary::Rrc) { status.bit(CARRY) } else { value.bit(sign) };
+            let result = value >> 1 | top << sign;
+            flagged(width, Sum { result, carry: value.bit(0), overflow: W::ZERO })
+        }
         Unary::Swpb => plain(value.swap_bytes() >> 16),
         Unary::Sxt => logical(width, sign_extend(value, 8).low(16), W::ZERO),
     }
