@@ -17,8 +17,8 @@ from leaklab.simulator import FrontEnd, load_model
 from leaklab.simulator.terms import TERMS
 
 PLAIN, VECTORS = "1", ["", "avx2"]
-# Two groups, of which the second is not full.
-TRACES = 23
+# The last group is not full, with 16 lanes or with 32.
+TRACES = 39
 TRIGGER = """
     ldr r0, =0x40021000; ldr r1, =0x50001; str r1, [r0]; movs r1, #1; str r1, [r0, #4]
     mov r1, #(1 << 17); str r1, [r0, #0x14]; mov r1, #(1 << 14); str r1, [r0, #0x18]
@@ -135,7 +135,7 @@ def test_a_peripheral_that_works_beside_the_core_takes_the_plain_path(on_each_pa
         (f"cmp r2, #99; bhi 1f; {RISE}; adds r2, #1; 1:", TRACES),
         (f"{RISE}; strb r6, [r7, r2]; lsrs r2, #1; ldrb r3, [r7, r2]", TRACES),
         # A division's time, and code that was written to RAM.
-        (f"{RISE}; cmp r2, #200; it hi; movhi r3, #1; nop; udiv r3, r6, r3", 19),
+        (f"{RISE}; cmp r2, #20; it eq; moveq r3, #1; nop; udiv r3, r6, r3", TRACES - 1),
         (f"{RISE}; movw r3, #0x4770; str r3, [r7]; adds r7, #1; blx r7", 0),
         # Faults in one lane.
         (f"{RISE}; cmp r2, #110; bne 1f; ldr r3, [r2]; 1:", 0),
@@ -144,7 +144,7 @@ def test_a_peripheral_that_works_beside_the_core_takes_the_plain_path(on_each_pa
     ],
 )
 def test_lanes_that_part(on_each_path, tmp_path, code, in_lanes):
-    requests = np.arange(0, 11 * TRACES, 11, np.uint8)[:, None]
+    requests = np.arange(0, 5 * TRACES, 5, np.uint8)[:, None]
     assert on_each_path(
         lambda: [assemble(TRIGGER.format(code=code), tmp_path, cycle_limit=20_000)],
         lambda _, machine: recorded(machine, requests, 60, every_term()),
