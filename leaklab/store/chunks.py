@@ -13,7 +13,7 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import LocalStore
 
 from leaklab.errors import LeaklabError
-from leaklab.store.format import Array, write_file
+from leaklab.store.format import Array, aligned, write_file
 
 _PIECE_BYTES = 1 << 19
 
@@ -74,7 +74,7 @@ def read(folder: Path, shape: tuple[int, ...], dtype: np.dtype[Any], rows: range
 
     Returns None for a missing or damaged chunk, which Zarr then reports.
     """
-    values = np.empty((len(rows), *shape[1:]), dtype.newbyteorder("<"))
+    values = aligned((len(rows), *shape[1:]), dtype.newbyteorder("<"))
     content, row_bytes = values.reshape(-1).view(np.uint8), values[:1].nbytes
     for number in range(rows.start // shape[0], -(-rows.stop // shape[0])):
         start, stop = number * shape[0], (number + 1) * shape[0]

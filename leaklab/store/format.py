@@ -1,6 +1,7 @@
 """The header of a trace set. docs/formats.md specifies the format."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from leaklab.errors import LeaklabError
 from leaklab.option_names import either
@@ -23,6 +24,7 @@ MAX_TRACES = 2**31 - 1
 MAX_SAMPLES = 2**25
 # Letters of one case only, since a name is a folder and some file systems ignore case.
 COLUMN_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
+_CACHE_LINE = 64
 
 Array = NDArray[Any]
 _Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_TRACES)]
@@ -47,6 +49,12 @@ class Header:
     def to_json(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {**values, "columns": list(self.columns), "origin": self.origin.to_json()}
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """As `np.empty`, but starting on a cache line, where copies and vector loops are quicker."""
+    room = np.empty(np.dtype(dtype).itemsize * math.prod(shape) + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % _CACHE_LINE)
 
 
 def compilable(samples: Array) -> Array:

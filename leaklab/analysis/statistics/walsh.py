@@ -8,7 +8,6 @@ Otherwise HW(v ^ s) = HW(v) + the sum over bits b of s_b * (1 - 2 * v_b). Each b
 convolution, of the traces in which it is set.
 """
 
-import math
 import threading
 from collections.abc import Iterator
 
@@ -19,6 +18,7 @@ from leaklab.analysis.arrays import Array, Singles
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage, reciprocal_root
 from leaklab.analysis.statistics import pearson
 from leaklab.analysis.statistics.pearson import BYTES, Predict, weight
+from leaklab.store.format import aligned
 
 _KEYED = BYTES[:, None] ^ BYTES
 _HADAMARD = 1.0 - 2 * (weight(BYTES[:, None] & BYTES) & 1)
@@ -26,7 +26,6 @@ _HADAMARD = 1.0 - 2 * (weight(BYTES[:, None] & BYTES) & 1)
 _PASS_VALUES = 2**25
 # Fewer values take a matrix product less time than Numba takes to load.
 _COMPILED_FROM = 2**18
-_CACHE_LINE = 64
 
 
 def xor_correlations(
@@ -108,19 +107,14 @@ def _products(
 
     def of_a_tile(first: int) -> tuple[range, Singles]:
         if not hasattr(rooms, "tile"):
-            rooms.tile, rooms.sums = _aligned(rows + 1, kernels.TILE), _aligned(256, kernels.TILE)
+            rooms.tile = aligned((rows + 1, kernels.TILE), np.float32)
+            rooms.sums = aligned((256, kernels.TILE), np.float32)
             rooms.tile[:] = rooms.sums[:] = 0
-        part, result = span[first : first + kernels.TILE], _aligned(len(x), 256, kernels.TILE)
+        part = span[first : first + kernels.TILE]
+        result = aligned((len(x), 256, kernels.TILE), np.float32)
         chosen = slice(part.start, part.stop)
         kernels.standardise(values, first, leakage.mean[chosen], leakage.scale[chosen], rooms.tile)
         kernels.products(rooms.tile, groups, used, spectra, rooms.sums, result)
         return part, result[..., : len(part)]
 
     return workers.each(of_a_tile, range(0, len(span), kernels.TILE), workers.analysis_jobs())
-
-
-def _aligned(*shape: int) -> Singles:
-    """Returns an empty array that starts on a cache line, so that no vector lies across two."""
-    room = np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
-    start = -room.ctypes.data % _CACHE_LINE
-    return room[start : start - _CACHE_LINE].view(np.float32).reshape(shape)
