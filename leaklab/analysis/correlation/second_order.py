@@ -63,6 +63,7 @@ def _combined(single: Leakage, shares: Shares, columns: list[str]) -> Combined:
     parts = [[_as_slice(used, window) for window in block] for block in blocks]
     squares = samples**2
     variances = [squares[:, a].T @ squares[:, b] + np.float32(1e-9) for a, b in parts]
+    del squares
     chosen, each_byte = [], np.hstack(labels).T[:_MAX_BYTES]
     most = ATTACKED_PAIRS // len(each_byte)
     for label in each_byte:
@@ -73,7 +74,7 @@ def _combined(single: Leakage, shares: Shares, columns: list[str]) -> Combined:
                 for (a, b), spread, (_, kept) in zip(parts, variances, listed, strict=True)
             ]
         )
-        chosen.append(np.argpartition(-scores, most)[:most])
+        chosen.append(np.argpartition(-scores, most)[:most].copy())  # a view would keep them all
     pairs = np.vstack([pairs for pairs, _ in listed])[np.unique(chosen)]
     return Combined(single, pairs, shares.combine, len(shares))
 
