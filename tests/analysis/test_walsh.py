@@ -105,7 +105,8 @@ def test_the_verdict_is_that_of_the_matrix_product(leak, tmp_path, monkeypatch):
         "register": SBOX.argsort()[keyed] ^ replacing,
         "none": 0 * text,
     }
-    samples = (WEIGHTS[values[leak]] + rng.normal(size=text.shape)).astype(np.float32)
+    samples = rng.normal(size=(300, 90)).astype(np.float32)
+    samples[:, 56:72] -= WEIGHTS[values[leak]]
     column, end = ("ciphertext", "last") if leak == "register" else ("plaintext", "first")
     traces, results = stored(tmp_path / "set", samples, **{column: text}), []
     for least in (0, 2**30):

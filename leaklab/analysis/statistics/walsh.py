@@ -9,7 +9,7 @@ convolution, of the traces in which it is set.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from leaklab import workers
 from leaklab.analysis.arrays import Array, Singles
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage, reciprocal_root
 from leaklab.analysis.statistics import pearson
-from leaklab.analysis.statistics.pearson import BYTES, Predict, weight
+from leaklab.analysis.statistics.pearson import BYTES, Peaks, Predict, weight
 from leaklab.store.format import aligned
 
 _KEYED = BYTES[:, None] ^ BYTES
@@ -35,7 +35,7 @@ def xor_correlations(
 
     `known` and `other` give x and s, by byte and trace.
     """
-    if max(len(leakage), 256) * leakage.width >= _COMPILED_FROM:
+    if _is_large(leakage):
         return _by_transforms(leakage, box, known, other)
     if other is None:
         return pearson.table_correlations(leakage, known, weight(box[_KEYED]))
@@ -44,6 +44,24 @@ def xor_correlations(
         return weight(box[_KEYED].take(known(inputs), 1) ^ other(inputs)).swapaxes(0, 1)
 
     return pearson.correlations(leakage, predict)
+
+
+def highest(leakage: Leakage, parts: Iterable[tuple[range, Array]]) -> Peaks:
+    """As `pearson.highest`, for what `xor_correlations` yields."""
+    if not _is_large(leakage):
+        return pearson.highest(leakage, parts)
+    from leaklab.analysis.statistics import walsh_kernels as kernels
+
+    for span, correlation in parts:
+        if span.start == 0:
+            best, indices = np.zeros((2, *correlation.shape[:2]), np.int32)
+        bits = np.ascontiguousarray(correlation).view(np.int32)
+        kernels.keep_peaks(bits, span.start, best, indices)
+    return Peaks(best.view(np.float32).astype(np.float64).clip(0, 1), leakage.positions[indices])
+
+
+def _is_large(leakage: Leakage) -> bool:
+    return max(len(leakage), 256) * leakage.width >= _COMPILED_FROM
 
 
 def _by_transforms(

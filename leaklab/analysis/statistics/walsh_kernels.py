@@ -102,3 +102,21 @@ def products(
                     total[i, k] = factor * sums[i, k] + (total[i, k] if term else np.float32(0))
                     sums[i, k] = 0
         _transform(total)
+
+
+@njit(cache=True, nogil=True)
+def keep_peaks(bits: Array, first: int, best: Array, indices: Array) -> None:
+    """Raises `best` to the largest abs(value) on the last axis, and sets its index from `first` on.
+
+    Both are floats seen as int32, whose order is the same once the sign is cleared.
+    """
+    for byte in range(bits.shape[0]):
+        for guess in range(bits.shape[1]):
+            top = np.int32(0)
+            for k in range(bits.shape[2]):
+                top = max(top, np.int32(bits[byte, guess, k] & 0x7FFFFFFF))
+            if top > best[byte, guess]:
+                k = 0
+                while bits[byte, guess, k] & 0x7FFFFFFF != top:
+                    k += 1
+                best[byte, guess], indices[byte, guess] = top, first + k

@@ -29,8 +29,8 @@ from leaklab.analysis.intermediates import aes_steps
 from leaklab.analysis.intermediates.aes_steps import BLOCK_BYTES, INVERSE_SBOX, SBOX, SHIFT_ROWS
 from leaklab.analysis.preprocessing.leakage import Inputs, Leakage
 from leaklab.analysis.statistics.difference_of_means import difference_peaks
-from leaklab.analysis.statistics.pearson import BYTES, Peaks, Predict, highest
-from leaklab.analysis.statistics.walsh import xor_correlations
+from leaklab.analysis.statistics.pearson import BYTES, Peaks, Predict
+from leaklab.analysis.statistics.walsh import highest, xor_correlations
 
 _KEYED = BYTES[:, None] ^ BYTES
 
