@@ -145,6 +145,7 @@ impl<W: Word> Sum<W> {
     }
 
     /// The sum of a value and itself. That is a shift, so no secret bit spreads.
+    #[inline(always)]
     pub fn doubled(a: W, carry: W, width: u32) -> Self {
         let result = (a << 1 | carry).low(width);
         Self { result, carry: a.bit(width - 1), overflow: (a ^ result).bit(width - 1) }

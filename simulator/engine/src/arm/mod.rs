@@ -14,6 +14,7 @@ mod status;
 mod timing;
 mod transfer;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::bus::Bus;
@@ -24,7 +25,7 @@ use crate::fault::{Cause, Fault};
 use crate::lanes::RunsInLanes;
 use crate::observer::Roles;
 use crate::word::{Registers, Word};
-use instruction::{LR, ONES, PC, SP};
+use instruction::{INTERRUPT_MASKS, LR, ONES, PC, S0, SP};
 pub use model::Model;
 use program::{Position, Program};
 use timing::Pipeline;
@@ -123,7 +124,8 @@ impl Cpu for Arm {
 }
 
 impl RunsInLanes for Arm {
-    const REGISTERS: usize = instruction::S0 as usize + 32;
+    const REGISTERS: [Range<usize>; 2] =
+        [0..INTERRUPT_MASKS as usize + 4, S0 as usize..S0 as usize + 32];
 
     fn all_registers(&self) -> &Registers {
         &self.registers

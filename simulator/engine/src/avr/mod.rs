@@ -133,7 +133,8 @@ impl Cpu for Avr {
 }
 
 impl RunsInLanes for Avr {
-    const REGISTERS: usize = instruction::FLAGS as usize + 8;
+    const REGISTERS: [std::ops::Range<usize>; 2] =
+        [0..32, STACK as usize..instruction::FLAGS as usize + 8];
 
     fn all_registers(&self) -> &Registers {
         &self.registers

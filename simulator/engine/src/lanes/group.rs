@@ -69,6 +69,11 @@ fn not_in_lanes() -> Cause {
 }
 
 impl<V: Vectors> Group<'_, V> {
+    pub fn begin_run(&mut self, lanes: Set) {
+        (self.running, self.leader, self.parting) = (lanes, lanes.leader(), Set::NONE);
+        (self.has_event, self.paused, self.free_run) = (false, false, [0, 0]);
+    }
+
     /// Notes that the core has come to `address`, which may end a call.
     pub fn arrive_at(&mut self, address: u32) {
         self.calls.pop_if(|&mut return_address| return_address == address);

@@ -7,10 +7,11 @@
 
 mod group;
 mod memory;
+mod strand;
 mod strands;
 mod word;
 
-use std::ops::{BitAnd, BitOr, Sub};
+use std::ops::{BitAnd, BitOr, Range, Sub};
 
 use crate::cores::{Core, Cpu};
 use crate::front_end::Digitiser;
@@ -31,8 +32,8 @@ const MOST_CYCLES: usize = 1 << 19;
 
 /// An instruction set that tells [`crate::domain::Domain::pauses_before`] of each instruction.
 pub trait RunsInLanes: Cpu + Clone {
-    /// It writes no register from this one on.
-    const REGISTERS: usize;
+    /// It writes no other registers.
+    const REGISTERS: [Range<usize>; 2];
 
     fn all_registers(&self) -> &Registers;
     /// Whether all that it holds, besides its registers, is the same.

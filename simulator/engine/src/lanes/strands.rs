@@ -2,6 +2,7 @@
 
 use super::group::{Group, Peripherals, Progress};
 use super::memory::Memory;
+use super::strand::{CYCLES_ASIDE, Stage, Strand, Stretch};
 use super::word::Lanes;
 use super::{MOST_LANES, RunsInLanes, Set};
 use crate::bus::Bus;
@@ -11,43 +12,10 @@ use crate::numbers::Numbers;
 use crate::power::{PULSE_CYCLES, Power, PowerModel};
 use crate::recorder::{Edges, Served};
 use crate::terms::{Held, LOOK_BACK, Terms};
-use crate::wires::{Clock, Event};
-use crate::word::{Registers, Word};
+use crate::wires::Event;
+use crate::word::Word;
 
 const LONGEST_INSTRUCTION: u32 = 6;
-/// A strand runs this long before its power is moved. No instruction takes as many cycles again.
-const CYCLES_ASIDE: u64 = 128;
-
-/// Every lane ends one before any begins the next.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    BeforeTrigger,
-    Recording,
-    AfterRecord,
-    Done,
-}
-
-struct Strand<V: Vectors, C> {
-    lanes: Set,
-    stage: Stage,
-    /// Its own registers are not used.
-    cpu: C,
-    registers: Option<Box<Registers<Lanes<V>>>>,
-    held: Held<Lanes<V>>,
-    calls: Vec<u32>,
-    /// It is to run one instruction, as are the others that came to the same one.
-    is_due: bool,
-}
-
-impl<V: Vectors, C: RunsInLanes> Strand<V, C> {
-    fn rank(&self) -> (Stage, Progress) {
-        (self.stage, Progress::at(&self.calls, self.cpu.pc()))
-    }
-
-    fn registers(&mut self) -> &mut [Lanes<V>] {
-        &mut self.registers.as_mut().expect("it is not running").0[..C::REGISTERS]
-    }
-}
 
 pub struct Strands<'a, V: Vectors, C> {
     snapshot: &'a Machine,
@@ -55,15 +23,12 @@ pub struct Strands<'a, V: Vectors, C> {
     bus: Bus,
     terms: Terms<Power<Lanes<V>>, Group<'a, V>>,
     first: Box<Strand<V, C>>,
-    // Boxed, because they are large and often move.
     strands: Vec<Box<Strand<V, C>>>,
     spare: Vec<Box<Strand<V, C>>>,
     edges: [Edges; MOST_LANES],
     idle: Set,
     /// How many cycles are recorded.
     window: u64,
-    /// The power of a strand that lacks some lanes, or whose lanes are at different cycles.
-    aside: Box<[Lanes<V>]>,
 }
 
 impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
@@ -91,27 +56,16 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
             is_blending: false,
             executes: Lanes::ZERO,
         };
-        let registers = cpu.all_registers().0.map(|value| Lanes::of_each(|_| value));
-        let first = Box::new(Strand {
-            lanes: Set::NONE,
-            stage: Stage::BeforeTrigger,
-            cpu: cpu.clone(),
-            registers: Some(Box::new(Registers(registers))),
-            held: Held::default(),
-            calls: Vec::new(),
-            is_due: false,
-        });
         let power = Power::new(model, (window - LOOK_BACK) as usize);
         Some(Self {
             snapshot,
             bus: snapshot.bus.clone(),
-            first,
+            first: Strand::new(cpu),
             strands: Vec::new(),
             spare: Vec::new(),
             edges: Default::default(),
             idle: Set::NONE,
             window,
-            aside: vec![Lanes::ZERO; 2 * CYCLES_ASIDE as usize].into(),
             terms: Terms::of(group, power),
         })
     }
@@ -158,23 +112,15 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
         (group.left, self.idle, self.edges) = (Set::NONE, Set::NONE, Default::default());
     }
 
-    /// Returns a strand of `lanes` in the state of `source`.
+    /// Returns a strand of `lanes` in the state of `source`, which has settled.
     fn copy(
         spare: &mut Vec<Box<Strand<V, C>>>,
         source: &mut Strand<V, C>,
         lanes: Set,
     ) -> Box<Strand<V, C>> {
-        let mut copy = spare.pop().unwrap_or_else(|| {
-            let (cpu, registers) = (source.cpu.clone(), source.registers.clone());
-            Box::new(Strand { cpu, registers, calls: Vec::new(), ..*source })
-        });
-        copy.cpu.get_in_step_with(&source.cpu);
-        copy.registers().copy_from_slice(source.registers());
-        copy.calls.clone_from(&source.calls);
-        (copy.lanes, copy.stage, copy.is_due) = (lanes, source.stage, source.is_due);
-        if source.stage == Stage::Recording {
-            copy.held = source.held;
-        }
+        let mut copy = spare.pop().unwrap_or_else(|| Strand::new(&source.cpu));
+        copy.take_state_of(source);
+        copy.lanes = lanes;
         copy
     }
 
@@ -199,36 +145,20 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
 
     /// Runs a strand until it pauses, and puts back what becomes of it.
     fn advance(&mut self, mut strand: Box<Strand<V, C>>, all: Set) {
-        let (lanes, stage) = (strand.lanes, strand.stage);
-        let cycles_left =
-            lanes.map(|lane| self.deadline(lane, stage) - self.terms.traces.clocks[lane]);
-        let cycles_left = cycles_left.min().unwrap_or(0);
-        let is_due = std::mem::take(&mut strand.is_due);
-        self.bus.wires.clock = Clock { now: 0, deadline: if is_due { 1 } else { cycles_left } };
-        let group = &mut self.terms.traces;
-        (group.running, group.parting, group.has_event) = (lanes, Set::NONE, false);
-        (group.registers, group.paused) = (strand.registers.take(), false);
-        (group.leader, group.free_run) = (lanes.leader(), [0, 0]);
-        self.terms.sink.is_on = stage == Stage::Recording;
-        std::mem::swap(&mut self.terms.traces.calls, &mut strand.calls);
-
-        let went_well = if stage == Stage::Recording {
-            self.record(&mut strand, lanes == all - self.terms.traces.left)
-        } else {
-            run(&mut strand.cpu, &mut self.bus, &mut self.terms)
-        };
-
-        let (group, cycles) = (&mut self.terms.traces, self.bus.wires.clock.now);
-        group.arrive_at(strand.cpu.pc());
-        std::mem::swap(&mut group.calls, &mut strand.calls);
-        (strand.registers, strand.lanes) = (group.registers.take(), group.running);
-        if self.bus.wires.event.take().is_some() || !went_well {
-            group.left = group.left | lanes;
-            return self.spare.push(strand);
+        if strand.stretch.most == 0 {
+            strand.stretch = self.plan(&strand, all);
         }
-        lanes.for_each(|lane| group.clocks[lane] += cycles);
-        let parting = group.parting;
-        if cycles >= cycles_left || group.has_event {
+        let went_well = strand.run(&mut self.bus, &mut self.terms);
+        let group = &mut self.terms.traces;
+        let (parting, has_event) = (group.parting, group.has_event);
+        if !went_well {
+            (group.left, strand.lanes) = (group.left | strand.lanes, Set::NONE);
+        }
+        let is_over = has_event || !went_well || strand.stretch.cycles >= strand.stretch.most;
+        if is_over || !parting.is_empty() {
+            self.settle(&mut strand);
+        }
+        if is_over {
             self.move_on(&mut strand);
         } else if !parting.is_empty() {
             // Each runs the instruction at which they part, before they could join.
@@ -240,65 +170,50 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
         self.put_back(strand);
     }
 
-    /// Runs it with the power model. Returns whether it went well.
-    fn record(&mut self, strand: &mut Strand<V, C>, is_alone: bool) -> bool {
-        let (lanes, lead) = (strand.lanes, self.lead(strand.lanes));
-        let start = self.position(lanes.leader());
-        let is_direct = is_alone && lanes.those(|lane| self.position(lane) != start).is_empty();
-        self.terms.sink.now = if is_direct { start } else { lead };
-        if !is_direct {
-            std::mem::swap(&mut self.terms.sink.steps, &mut self.aside);
-            let deadline = &mut self.bus.wires.clock.deadline;
-            *deadline = CYCLES_ASIDE.min(*deadline);
+    fn plan(&self, strand: &Strand<V, C>, all: Set) -> Stretch {
+        let (lanes, group) = (strand.lanes, &self.terms.traces);
+        let cycles_left = lanes.map(|lane| self.deadline(lane, strand.stage) - group.clocks[lane]);
+        let (most, start) = (cycles_left.min().unwrap_or(0), self.position(lanes.leader()));
+        let is_alone = lanes == all - group.left;
+        if strand.stage != Stage::Recording
+            || is_alone && lanes.those(|lane| self.position(lane) != start).is_empty()
+        {
+            return Stretch { cycles: 0, most, start, is_aside: false };
         }
-        self.terms.held = strand.held;
-        let went_well = run(&mut strand.cpu, &mut self.bus, &mut self.terms);
-        strand.held = self.terms.held;
-        let used = self.terms.sink.now + PULSE_CYCLES;
-        Lanes::<V>::apart(
-            #[inline(always)]
-            || self.terms.sink.finish(),
-        );
-        if !is_direct {
-            std::mem::swap(&mut self.terms.sink.steps, &mut self.aside);
-            self.move_from_aside(lanes, lead, used);
+        Stretch {
+            cycles: 0,
+            most: most.min(CYCLES_ASIDE),
+            start: self.lead(strand),
+            is_aside: true,
         }
-        went_well
     }
 
-    /// Adds the first cycles in `aside` to each lane's record, from `lead` before its position.
-    fn move_from_aside(&mut self, lanes: Set, lead: usize, cycles: usize) {
-        let (first, end) = Lanes::<V>::apart(
-            #[inline(always)]
-            || {
-                let (mut first, mut end) = (0, cycles);
-                while first < end && (self.aside[first].differences(0) & lanes).is_empty() {
-                    first += 1;
+    /// Ends a strand's stretch: adds its cycles to each lane's clock, and its power to the record.
+    fn settle(&mut self, strand: &mut Strand<V, C>) {
+        let Stretch { cycles, start, is_aside, .. } = std::mem::take(&mut strand.stretch);
+        if is_aside {
+            let aside = &mut strand.aside[..start + cycles as usize + PULSE_CYCLES];
+            for lane in strand.lanes {
+                let first = self.position(lane) - start;
+                let steps = self.terms.sink.steps.get_mut(first..).unwrap_or_default();
+                for (steps, more) in steps.iter_mut().zip(&*aside) {
+                    *steps.lane_mut(lane) = steps.of(lane).wrapping_add(more.of(lane));
                 }
-                while first < end && (self.aside[end - 1].differences(0) & lanes).is_empty() {
-                    end -= 1;
-                }
-                (first, end)
-            },
-        );
-        for lane in lanes {
-            let start = self.position(lane) - lead + first;
-            let steps = self.terms.sink.steps.get_mut(start..).unwrap_or_default();
-            for (steps, more) in steps.iter_mut().zip(&self.aside[first..end]) {
-                *steps.lane_mut(lane) = steps.of(lane).wrapping_add(more.of(lane));
             }
+            aside.fill(Lanes::ZERO);
         }
-        self.aside[..cycles].fill(Lanes::ZERO);
+        strand.lanes.for_each(|lane| self.terms.traces.clocks[lane] += cycles);
     }
 
-    /// The cycle of its record that a lane has reached.
+    /// The cycle of its record at which a lane last settled.
     fn position(&self, lane: usize) -> usize {
         self.edges[lane].rose.map_or(0, |rose| self.terms.traces.clocks[lane] - rose) as usize
     }
 
-    /// How many cycles of their record these lanes' terms can reach back into.
-    fn lead(&self, lanes: Set) -> usize {
-        self.position(lanes.leader()).min(LOOK_BACK as usize)
+    /// How many cycles of their record a strand's terms can reach back into.
+    fn lead(&self, strand: &Strand<V, C>) -> usize {
+        let position = self.position(strand.lanes.leader()) + strand.stretch.cycles as usize;
+        position.min(LOOK_BACK as usize)
     }
 
     /// The cycle at which a lane's stage ends, unless an event ends it.
@@ -347,48 +262,25 @@ impl<'a, V: Vectors, C: RunsInLanes> Strands<'a, V, C> {
     fn put_back(&mut self, mut strand: Box<Strand<V, C>>) {
         let records = strand.stage == Stage::Recording;
         let same = self.strands.iter().position(|other| {
-            (other.stage == strand.stage && !other.is_due)
+            other.stage == strand.stage
+                && !other.is_due
                 && other.cpu.is_in_step_with(&strand.cpu)
                 && other.calls == strand.calls
                 && (!records
                     || other.held.fetcher == strand.held.fetcher
-                        && self.lead(other.lanes) == self.lead(strand.lanes))
+                        && self.lead(other) == self.lead(&strand))
         });
         match same {
             _ if strand.lanes.is_empty() => {}
             None => return self.strands.push(strand),
             Some(index) => {
-                let (other, lanes) = (&mut *self.strands[index], strand.lanes);
-                other.lanes = other.lanes | lanes;
-                take(other.registers(), lanes, strand.registers());
-                if records {
-                    take(&mut other.held.words, lanes, &strand.held.words);
-                }
+                let mut other = self.strands.swap_remove(index);
+                self.settle(&mut other);
+                self.settle(&mut strand);
+                other.join(&mut strand);
+                self.strands.push(other);
             }
         }
         self.spare.push(strand);
     }
-}
-
-fn take<V: Vectors>(words: &mut [Lanes<V>], lanes: Set, others: &[Lanes<V>]) {
-    Lanes::<V>::apart(
-        #[inline(always)]
-        || {
-            for (word, &other) in words.iter_mut().zip(others) {
-                word.take(lanes, other);
-            }
-        },
-    );
-}
-
-/// Returns whether there was no fault.
-fn run<V: Vectors>(
-    cpu: &mut impl RunsInLanes,
-    bus: &mut Bus,
-    terms: &mut Terms<Power<Lanes<V>>, Group<V>>,
-) -> bool {
-    Lanes::<V>::apart(
-        #[inline(always)]
-        || cpu.run(bus, terms).is_ok(),
-    )
 }

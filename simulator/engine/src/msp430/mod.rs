@@ -123,7 +123,7 @@ impl Cpu for Msp430 {
 }
 
 impl RunsInLanes for Msp430 {
-    const REGISTERS: usize = 16;
+    const REGISTERS: [std::ops::Range<usize>; 2] = [0..16, 0..0];
 
     fn all_registers(&self) -> &Registers {
         &self.registers
