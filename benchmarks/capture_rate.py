@@ -4,6 +4,7 @@ Usage: capture_rate.py BOARD VARIANT REGION SAMPLES JOBS. Waits for a line, then
 """
 
 import json
+import os
 import sys
 import tempfile
 import time
@@ -17,10 +18,11 @@ def main(board: str, variant: str, region: str, samples: float, jobs: int) -> No
         # This also does the imports, and the firmware's build.
         count = int(samples / record(experiment, f"{scratch}/warm-up", 1).width)
         input("ready\n")
-        start = time.perf_counter()
+        start, system = time.perf_counter(), os.times().system
         traces = record(experiment, f"{scratch}/set", count, jobs=jobs)
-        elapsed = time.perf_counter() - start
-    print(json.dumps({"samples": count * traces.width / elapsed, "traces": count / elapsed}))
+        elapsed, system = time.perf_counter() - start, os.times().system - system
+    rates = {"samples": count * traces.width / elapsed, "traces": count / elapsed}
+    print(json.dumps(rates | {"system": system / elapsed}))
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def rates(*workers: Worker) -> Rates:
         assert worker.stdin
         print(file=worker.stdin, flush=True)
     results = [json.loads(worker.communicate()[0]) for worker in workers]
-    return {name: sum(result[name] for result in results) for name in ("samples", "traces")}
+    return {name: sum(result[name] for result in results) for name in results[0]}
 
 
 def recorder(board: str, variant: str, region: str, samples: float, jobs: int = 1) -> list[object]:
@@ -63,10 +63,11 @@ def against_rainbow() -> Iterator[Measurement]:
             # Rainbow has no AVR or MSP430, so there it runs the default board's build.
             elf = firmware.build(variant, board if is_arm else DEFAULT_BOARD).elf
             rainbow: list[object] = [RAINBOW, HERE / "rainbow_rate.py", elf, 1]
-            samples = 4e8 if variant == "gcm-nct" else 1e9
+            samples = 3e8 if variant == "gcm-nct" else 5e8
             mine, theirs = median_pair(recorder(board, variant, "all", samples), rainbow, "samples")
             detail = (
                 f"{mine['samples'] / 1e6:.0f} M samples/s and {mine['traces']:,.0f} traces/s, "
+                f"{mine['system']:.0%} of the time in the kernel; "
                 f"against {theirs['samples']:,.0f} samples/s"
             )
             ratio = mine["samples"] / theirs["samples"]
