@@ -83,6 +83,12 @@ def tvla(
         str | None,
         typer.Option(metavar="ADDRESS", help="A Dask scheduler. Its workers must see a SET."),
     ] = None,
+    firmware: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="A SET's own ELF file or cipher's folder, to name instructions."
+        ),
+    ] = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
     **capture: Any,
@@ -94,9 +100,11 @@ def tvla(
     """
     if expect is not None:
         check_choice("verdict to expect", expect, ["pass", "leak"])
+    if firmware and not firmware.exists():
+        raise LeaklabError(f"There is no firmware at {firmware}.")
     deciding = [name.strip() for name in channels.split(",")] if channels is not None else None
     chosen = {"order": order, "pairs": pairs, "effect": effect, **take_steps(capture)}
-    test = partial(_tvla, channels=deciding, scheduler=scheduler, **chosen)
+    test = partial(_tvla, channels=deciding, scheduler=scheduler, firmware=firmware, **chosen)
     result = _run("Testing", test, _set_or_stream(path, capture, context), window, plot, as_json)
     if expect in (None, result.verdict):
         return 0
@@ -105,7 +113,7 @@ def tvla(
     return EXIT_INCONCLUSIVE if result.verdict == "inconclusive" else EXIT_UNEXPECTED
 
 
-def _tvla(traces: "TraceSet | Stream", **chosen: Any) -> "TvlaResult":
+def _tvla(traces: "TraceSet | Stream", firmware: Path | None, **chosen: Any) -> "TvlaResult":
     from leaklab import analysis
 
     result = analysis.tvla(traces, **chosen)
@@ -114,7 +122,7 @@ def _tvla(traces: "TraceSet | Stream", **chosen: Any) -> "TvlaResult":
 
     from leaklab.evaluate.leak_locations import locate_leaks
 
-    return locate_leaks(result, traces)
+    return locate_leaks(result, traces, firmware=firmware)
 
 
 def _set_or_stream(
@@ -382,5 +390,5 @@ def _run(
         result = analyse(traces, window=options.parse_span(window), progress=progress)
     steps = getattr(analyse, "keywords", {})
     is_as_recorded = window and not any(steps.get(name) for name in _MOVING_STEPS)
-    output.show(as_json, result, plot, traces if is_as_recorded else None)
+    output.show(as_json, result, plot, traces if is_as_recorded else None, steps.get("firmware"))
     return result

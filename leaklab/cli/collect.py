@@ -134,6 +134,6 @@ def new(
     lines += [
         f"  leaklab check {chosen}",
         f"  leaklab capture {chosen}{region} -o traces/mine -n 4000 --inputs fixed-vs-random-key",
-        "  leaklab tvla traces/mine",
+        f"  leaklab tvla traces/mine --firmware {quoted}",
     ]
     output.emit(as_json, result | {"files": files}, lines)

@@ -44,6 +44,7 @@ def show(
     result: "Result",
     plot: Path | None = None,
     samples_of: "TraceSet | Stream | None" = None,
+    firmware: Path | None = None,
 ) -> None:
     """Prints a result as it describes itself. `plot` is a file for its plot, if it has one.
 
@@ -51,16 +52,20 @@ def show(
     """
     if plot:
         figure = cast("_Plotted", result).plot()
-        save_picture(figure if samples_of is None else with_instructions(figure, samples_of), plot)
+        if samples_of is not None:
+            with_instructions(figure, samples_of, firmware=firmware)
+        save_picture(figure, plot)
     emit(as_json, result.to_json(), [] if as_json else [str(result.summary())])
 
 
-def with_instructions(figure: "Figure", traces: "TraceSet | Stream", index: int = 0) -> "Figure":
+def with_instructions(
+    figure: "Figure", traces: "TraceSet | Stream", index: int = 0, firmware: Path | None = None
+) -> "Figure":
     """Labels them if the window is narrow and the firmware is known. That is no error otherwise."""
     from leaklab.evaluate.instruction_labels import label_instructions
 
     with suppress(LeaklabError):
-        label_instructions(figure, traces, index)
+        label_instructions(figure, traces, index, firmware=firmware)
     return figure
 
 

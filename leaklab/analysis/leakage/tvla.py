@@ -238,7 +238,7 @@ def _conclude(
         growth=tested.sums.growth(),
         effect=float(effect or USUAL_EFFECT),
         _samples_per_cycle=header.samples_per_cycle,
-        _jitter=math.ceil(header.jitter / (header.samples_per_cycle or 1)),
+        _origin=origin,
     )
 
 

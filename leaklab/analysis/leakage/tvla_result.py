@@ -7,6 +7,7 @@ from leaklab.analysis.leakage.channel import ChannelResult, traces_needed
 from leaklab.analysis.leakage.progression import Halves
 from leaklab.display import Result, Row, Summary
 from leaklab.store.model_used import ModelUsed, model_json, model_row
+from leaklab.store.origin import Origin
 from leaklab.store.screening import Defect
 from leaklab.verdict import Verdict, overall
 from leaklab.wording import source, span, steps_text
@@ -67,8 +68,8 @@ class TvlaResult(Result):
     locations: tuple[Location, ...] = ()
     _about_locations: str | None = None
     _samples_per_cycle: float | None = field(compare=False)
-    # The most cycles by which a trace starts after its trigger.
-    _jitter: int = field(compare=False)
+    # Of the traces that were tested, before the test's own `preprocessing`.
+    _origin: Origin = field(compare=False)
 
     @property
     def traces_needed(self) -> int | None:

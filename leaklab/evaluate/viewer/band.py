@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from leaklab import data_files
 from leaklab.analysis.arrays import Array
 from leaklab.capture.listings import Follower
+from leaklab.capture.streaming import CaptureStream
 from leaklab.ciphers import registry
 from leaklab.errors import LeaklabError
 from leaklab.evaluate.repeating import repeat
@@ -19,7 +20,7 @@ from leaklab.evaluate.viewer.packing import pack_words
 from leaklab.option_names import option
 from leaklab.simulator.debug_info import Line
 from leaklab.store import TraceSet
-from leaklab.store.origin import origin_of
+from leaklab.store.origin import Origin, origin_of
 
 MAX_CYCLES = 2**22
 # The simulator's cycle counts are this close to silicon's: see docs/cycle-counts.md.
@@ -54,6 +55,11 @@ class Run:
     addresses: Array
     # Each one's first cycle, and then the end of the last.
     starts: Array
+
+    @staticmethod
+    def of(steps: list[tuple[int, int]], total: int) -> "Run":
+        addresses, starts = np.array(steps, np.int64).T
+        return Run(addresses, np.r_[starts, total])
 
     def equals(self, other: "Run") -> bool:
         return all(map(np.array_equal, vars(self).values(), vars(other).values()))
@@ -95,10 +101,28 @@ class Band:
         }
 
 
-def find(traces: TraceSet, rows: Sequence[int], samples: range, firmware: Path | None) -> Band:
-    """Runs each trace's own inputs again. If any doubt remains, it raises an error that says so."""
+def find(
+    traces: TraceSet,
+    rows: Sequence[int],
+    samples: range,
+    firmware: Path | None,
+    clock: Clock | None = None,
+) -> Band:
+    """Runs each trace's own inputs again. If any doubt remains, it raises an error that says so.
+
+    `clock` replaces the set's own, for samples that an analysis has moved.
+    """
     _check_known(traces, firmware)
-    experiment, origin = repeat(traces, firmware), origin_of(traces)
+    origin = origin_of(traces)
+    try:
+        experiment = repeat(traces, firmware)
+    except LeaklabError as error:
+        if not firmware:
+            raise
+        made = origin.firmware or origin.variant
+        raise LeaklabError(
+            f"{firmware.name} does not repeat this set of {made}. {error}"
+        ) from error
     follower, cycles = Follower(experiment, MAX_CYCLES), traces.columns["cycles"]
     # A trace's masks come from the seed and from its number in the set as it was recorded.
     are_masks_known = not (experiment.masks and experiment.cipher.mask_widths) or (
@@ -107,9 +131,10 @@ def find(traces: TraceSet, rows: Sequence[int], samples: range, firmware: Path |
     whole: list[Run] = []
     run_of_row, difference = {}, 0
     for row in rows:
-        steps, total = follower.steps(row)
+        run = Run.of(*follower.steps(row))
+        total = int(run.starts[-1])
         for seed in range(0 if are_masks_known else _MASK_TRIALS):
-            if follower.steps(row, seed)[0] != steps:
+            if not Run.of(*follower.steps(row, seed)).equals(run):
                 raise LeaklabError("They depend on masks, which the set does not hold.")
         difference = max(difference, abs(total - (recorded := int(cycles[row]))))
         if abs(total - recorded) > (0 if traces.simulated else _BOARD_TOLERANCE * total):
@@ -117,16 +142,24 @@ def find(traces: TraceSet, rows: Sequence[int], samples: range, firmware: Path |
                 f"Trace {row} took {recorded:,} cycles, but its inputs take {total:,} on the "
                 "simulator."
             )
-        addresses, starts = np.array(steps, np.int64).T
-        run = Run(addresses, np.r_[starts, total])
         run_of_row[row] = next((i for i, one in enumerate(whole) if one.equals(run)), len(whole))
         whole += [run] if run_of_row[row] == len(whole) else []
-    clock = _clock(traces, difference)
+    board_error = None if traces.simulated else difference
+    clock = clock or clock_of(origin, traces.samples_per_cycle, board_error)
     runs = [_during(run, clock, samples) for run in whole]
     used = np.unique(np.concatenate([run.addresses for run in runs])).tolist()
     varies = len(whole) > 1 or bool(np.ptp(cycles[:_CYCLE_COUNTS_READ]))
     varies = varies or not follower.have_one_flow(range(len(traces))[:_FLOWS_COMPARED])
     return Band(clock, runs, run_of_row, _places(follower, used, firmware), varies)
+
+
+def of_stream(stream: CaptureStream, samples: range, clock: Clock) -> Band:
+    """Returns the band of a simulated stream's first trace."""
+    follower = Follower(stream.experiment, MAX_CYCLES)
+    run = _during(Run.of(*follower.steps(0)), clock, samples)
+    places = _places(follower, np.unique(run.addresses).tolist(), stream.experiment.elf)
+    varies = not follower.have_one_flow(range(len(stream))[:_FLOWS_COMPARED])
+    return Band(clock, [run], {0: 0}, places, varies)
 
 
 def _check_known(traces: TraceSet, firmware: Path | None) -> None:
@@ -143,21 +176,30 @@ def _check_known(traces: TraceSet, firmware: Path | None) -> None:
         raise LeaklabError(f"The set does not hold {what}. Give it with {option('firmware')}.")
 
 
-def _clock(traces: TraceSet, difference: int) -> Clock:
-    """`difference` is the most by which the simulator's cycle count missed a board's."""
-    origin = origin_of(traces)
-    settings = origin.scope_settings.to_json() if origin.scope_settings else origin.front_end or {}
+def first_cycle(origin: Origin) -> float:
+    """Returns the cycles that a scope skipped after the trigger."""
+    settings = _settings(origin)
+    return float(settings.get("offset", 0) / (settings.get("samples_per_cycle") or inf))
+
+
+def _settings(origin: Origin) -> dict[str, Any]:
+    return origin.scope_settings.to_json() if origin.scope_settings else origin.front_end or {}
+
+
+def clock_of(origin: Origin, per_cycle: float | None, board_error: int | None = None) -> Clock:
+    """`board_error` is the most by which the simulator's cycle count missed a board's."""
+    settings = _settings(origin)
     if not (rate := settings.get("samples_per_cycle")):
         raise LeaklabError("The set does not say how its samples were timed.")
-    first, early, late = settings.get("offset", 0) / rate, 0.0, settings.get("jitter", 0) / rate
+    first, early, late = first_cycle(origin), 0.0, settings.get("jitter", 0) / rate
     doubts = ["the trigger has jitter"] if late else []
-    if not traces.simulated:
-        early = late = difference + _BOARD_DELAY_CYCLES
+    if board_error is not None:
+        early = late = board_error + _BOARD_DELAY_CYCLES
         doubts.append("the instructions are the simulator's, and a board's timing differs")
     for run in origin.preprocessing:
         steps = run.steps or {}
         if steps.get("elastic") or steps.get("clock_period"):
-            raise LeaklabError("Preprocessing retimed the traces. View the set that it read.")
+            raise LeaklabError("Preprocessing retimed the traces, so a sample has no one cycle.")
         if shift := max(map(abs, run.shifts or (0,))) / rate:
             early, late = early + shift, late + shift
             doubts.append("alignment shifted the traces")
@@ -168,8 +210,8 @@ def _clock(traces: TraceSet, difference: int) -> Clock:
         if rate < 1:
             early, late = early + 1 / rate, late + 1 / rate
             doubts.append("a sample covers several cycles")
-    per_cycle = float(traces.samples_per_cycle or rate)
-    return Clock(per_cycle, first, ceil(early), ceil(late), ", and ".join(dict.fromkeys(doubts)))
+    doubt = ", and ".join(dict.fromkeys(doubts))
+    return Clock(float(per_cycle or rate), first, ceil(early), ceil(late), doubt)
 
 
 def _during(run: Run, clock: Clock, samples: range) -> Run:

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from leaklab import analysis, store
+from leaklab import store
 from leaklab.analysis import TvlaResult
 from leaklab.analysis.correlation.cpa import Attack
 from leaklab.analysis.inputs import Window, choose_samples, describe, require_traces
 from leaklab.analysis.statistics.welch import MAX_ORDER
 from leaklab.errors import LeaklabError, check_range
-from leaklab.evaluate.viewer import band, curves, leaks
+from leaklab.evaluate.viewer import band, curves, leaks, long_tvla
 from leaklab.evaluate.viewer.curves import By
 from leaklab.evaluate.viewer.page import View
 from leaklab.option_names import either, option
 from leaklab.store import TraceSet
+from leaklab.store.origin import origin_of
 from leaklab.store.reader import warnings
 from leaklab.wording import counted, source
 
@@ -94,7 +95,7 @@ def view(
         if not has_end:
             part.note_if_cut()
         part.add_band(None if firmware is None else Path(firmware), is_alone=len(sets) == 1)
-        part.add_tvla(test, order, progress and _after(done, progress))
+        part.add_tvla(test, order, _after(done, progress))
         try:
             part.add_statistics(snr, correlation, attack)
         except LeaklabError as error:
@@ -102,6 +103,7 @@ def view(
         part.panels += [] if parts else own
         parts.append(part.to_json())
         done += len(one)
+        del part  # its curves, before the next set's are made
     return View({"sets": parts, "zoom": None if zoom is None else [opening.start, opening.stop]})
 
 
@@ -115,7 +117,8 @@ class _Part:
         self.panels = [curves.power(traces, rows, samples, shown)]
         self._notes = warnings(traces)
         self._band: band.Band | None = None
-        self._result: TvlaResult | None = None
+        self._tvla: dict[str, str] | None = None
+        self._leaks: tuple[list[dict[str, Any]], str] = [], ""
 
     def note_if_cut(self) -> None:
         if self._samples.stop < self._traces.width:
@@ -135,21 +138,23 @@ class _Part:
         self._notes.append(f"No instructions are shown. {problem}")
 
     def add_tvla(
-        self, test: bool | TvlaResult, order: int, progress: Callable[[int], object] | None
+        self, test: bool | TvlaResult, order: int, progress: Callable[[float], object]
     ) -> None:
         traces, samples = self._traces, self._samples
-        if isinstance(test, TvlaResult):
-            self._result = test
-        elif test and "group" in traces.columns:
-            window = None if len(samples) == traces.width else (samples.start, samples.stop)
+        parts = [test] if isinstance(test, TvlaResult) else []
+        if test is True and "group" in traces.columns:
             try:
-                self._result = analysis.tvla(traces, order=order, window=window, progress=progress)
+                parts = long_tvla.in_parts(traces, samples, order, progress)
             except LeaklabError as error:
                 self._notes.append(f"No t-curve is shown. {_with_remedy(error)}")
-        if self._result:
-            self.panels += curves.t_curves(self._result, samples)
-            if not self._result.power.t:
-                self._notes.append(f"No t-curve is shown. {self._result.power.reason}")
+        if not parts:
+            return
+        result, (brief, text) = long_tvla.joined(parts), long_tvla.report(parts)
+        self._tvla = {"brief": brief, "text": self._without_path(text)}
+        self._leaks = leaks.listed(result, samples, self._band)
+        self.panels += curves.t_curves(result, samples)
+        if not result.power.t:
+            self._notes.append(f"No t-curve is shown. {result.power.reason}")
 
     def add_statistics(self, snr: By | None, correlation: By | None, attack: Attack | None) -> None:
         if snr is not None:
@@ -160,13 +165,11 @@ class _Part:
             self.panels.append(curves.cpa(self._traces, attack, self._samples))
 
     def to_json(self) -> dict[str, Any]:
-        traces, result = self._traces, self._result
+        traces, (found, heading) = self._traces, self._leaks
         about = f"{counted(len(traces), f'{source(traces.simulated)} trace')} of "
         about += counted(traces.width, "sample")
         if (made := describe(traces)) != traces.path.resolve().name:
             about += f": {made}"
-        test = result and result.summary()
-        found, heading = leaks.listed(result, self._samples, self._band) if result else ([], "")
         return {
             "name": self._name,
             "about": about,
@@ -174,12 +177,14 @@ class _Part:
             "rows": self._rows,
             "window": [self._samples.start, self._samples.stop],
             "perCycle": _positive(traces.samples_per_cycle),
+            "firstCycle": band.first_cycle(origin_of(traces)),
             "interval": _positive(traces.sample_interval),
             "panels": [panel.to_json() for panel in self.panels],
             "band": self._band and self._band.to_json(),
-            "tvla": test and {"brief": test.brief, "text": self._without_path(str(test))},
+            "tvla": self._tvla,
             "leaks": found,
             "leaksHeading": heading,
+            "leaksCaution": leaks.LATE if self._band and not self._band.clock.doubt else "",
             # The page may be passed on, and a path can hold its owner's name.
             "notes": [self._without_path(note) for note in self._notes],
         }
@@ -202,8 +207,8 @@ def _positive(number: float | None) -> float | None:
     return number if number and 0 < number < math.inf else None
 
 
-def _after(done: int, progress: Callable[[float], object]) -> Callable[[int], object]:
-    return lambda count: progress(done + count)
+def _after(done: int, progress: Callable[[float], object] | None) -> Callable[[float], object]:
+    return lambda count: progress and progress(done + count)
 
 
 def _opened(given: TraceSet | _Path) -> TraceSet:

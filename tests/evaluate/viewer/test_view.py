@@ -12,7 +12,7 @@ from viewer_pages import CLOSING, HOSTILE, content, first_set, instructions, val
 
 from leaklab import LeaklabError, analysis, capture, store
 from leaklab.evaluate import locate_leaks, view
-from leaklab.evaluate.viewer import curves, viewing
+from leaklab.evaluate.viewer import curves, long_tvla, viewing
 from leaklab.simulator import FrontEnd
 from leaklab.store.format import read_header, write_header
 from leaklab.store.origin import Origin
@@ -293,3 +293,21 @@ def test_the_command(leaklab, ctp, tmp_path):
     assert (tmp_path / "short.html").read_text(encoding="utf-8").startswith("<!doctype html>")
     assert "must end in .html" in leaklab("view short -o short/zarr.json").err
     assert "--traces" in leaklab("view short --traces a").err
+
+
+def test_a_long_trace_is_tested_in_parts(ctp, monkeypatch):
+    whole = first_set(view(ctp, rows=0, order=3))
+    monkeypatch.setattr(long_tvla, "PART_SAMPLES", 2000)
+    parts = first_set(view(ctp, rows=0, order=3))
+    assert "in 3 parts" in parts["tvla"]["brief"]
+    assert parts["leaks"] == whole["leaks"]
+    for one, expected in zip(parts["panels"], whole["panels"], strict=True):
+        assert one["thresholds"] == pytest.approx(expected["thresholds"])
+        assert np.array_equal(values(one), values(expected))
+
+
+def test_parts_end_with_the_region(ctp, monkeypatch):
+    inside = analysis.tvla(ctp).power.window
+    monkeypatch.setattr(long_tvla, "PART_SAMPLES", len(inside))
+    assert len(inside) < ctp.width
+    assert len(values(first_set(view(ctp, rows=0))["panels"][1])) == len(inside)

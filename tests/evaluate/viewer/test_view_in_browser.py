@@ -201,6 +201,21 @@ def test_two_sets_and_the_band_of_the_trace_that_is_shown(show, ctp, tmp_path):
     expect(right.locator(".instruction")).to_have_text(expected)
 
 
+def test_a_scopes_offset_lines_up_with_a_set_that_has_none(show, ctp, tmp_path):
+    scope = capture.scope_named("stand-in-lite", offset=40, samples_per_cycle=1)
+    late = capture.record(CTP, tmp_path / "late", 1, scope=scope)
+    page = show(view(late, ctp, tvla=False))
+    left, right = page.locator(".position").all()
+    assert shown(page)[0] == -40
+    go_to(page, 60)
+    expect(left).to_contain_text("Sample 60 · cycle 100 ")
+    expect(right).to_contain_text("cycle 100 ")
+    go_to(page, "-30:-10")
+    page.mouse.move(*point_of(page, -20))
+    expect(left).to_have_text(f"No sample here. This set has 0 to {late.width - 1:,}")
+    expect(right).to_contain_text("cycle 20 ")
+
+
 def test_a_band_in_doubt_names_no_instruction(show, tmp_path):
     page = show(view(capture.record(CTP, tmp_path / "set", 1, front_end=FrontEnd(jitter=3))))
     go_to(page, 500)
@@ -222,6 +237,20 @@ def test_one_sample_in_a_million_shows(show, tmp_path):
     assert heights[len(heights) // 2] == 0 < heights[len(heights) // 3]
     page.mouse.move(*point_of(page, 123_457))
     expect(page.locator(".position")).to_have_text("Sample 123,457")
+
+
+def test_each_pixel_has_the_extremes_of_its_samples(show, tmp_path):
+    samples = np.random.default_rng(1).normal(size=10_007).astype(np.float32)
+    samples[[31, 64, 700]] = np.nan
+    bars = show(view(stored(tmp_path / "set", samples[None]))).evaluate(
+        """async (values) => (await import("viewer/decimation.js"))
+        .decimate({values: Float32Array.from(values), start: 0, scale: 1, offset: 0}, 7, 10007, 80)
+        .y""",
+        samples.tolist(),
+    )
+    pixels = [samples[max(7, start - 1) : start + 125] for start in range(7, 10_007, 125)]
+    assert bars[0::3] == [np.nanmin(pixel) for pixel in pixels]
+    assert bars[1::3] == [np.nanmax(pixel) for pixel in pixels]
 
 
 def test_text_stays_text(show, leaklab, tmp_path):

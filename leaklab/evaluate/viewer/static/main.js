@@ -40,16 +40,20 @@ class Page {
   #speaks = false;
 
   async open({ sets, zoom }) {
-    // Sets with different sample rates line up cycle by cycle.
-    const rates = sets.map((set) => set.perCycle / sets[0].perCycle)
-      .map((rate) => rate && Number.isFinite(rate) ? rate : 1);
-    const ends = (end) => sets.map((set, i) => set.window[end] / rates[i] - 0.5);
+    // Sets with different sample rates or offsets line up cycle by cycle.
+    const scales = sets.map(({ perCycle, firstCycle }) =>
+      perCycle && sets[0].perCycle
+        ? { rate: perCycle / sets[0].perCycle, shift: (sets[0].firstCycle - firstCycle) * perCycle }
+        : { rate: 1, shift: 0 }
+    );
+    const ends = (end) =>
+      scales.map(({ rate, shift }, i) => (sets[i].window[end] - shift) / rate - 0.5);
     const [least, most] = [Math.min(...ends(0)), Math.max(...ends(1))];
     const narrowest = clamp(sets[0].perCycle ?? 1, 1, 4);
     this.axis = new Axis(least, most, narrowest, () => this.#redraw(true));
     if (zoom) this.axis.jump(...zoom.map((end) => clamp(end - 0.5, least, most)));
     byId("stack").hidden = sets.length < 2;
-    this.sets = sets.map((set, i) => new SetView(set, rates[i], this));
+    this.sets = sets.map((set, i) => new SetView(set, scales[i], this));
     this.active = this.sets.find((set) => set.stored.leaks.length) ?? this.sets[0];
     await Promise.all(this.sets.map((set) => set.open()));
     [this.#isOpen, this.#hasMoved] = [true, false];
@@ -124,7 +128,7 @@ class Page {
 
   #goToTyped() {
     const input = byId("span");
-    const match = input.value.replace(/[\s,_]/g, "").match(/^(\d*)(?:([:-])(\d*))?$/);
+    const match = input.value.replace(/[\s,_]/g, "").match(/^(-\d+(?=:)|\d*)(?:([:-])(-?\d+)?)?$/);
     const [, first, isSpan, last] = match ?? [];
     const [start, end] = [
       first ? first - 0.5 : this.axis.least,

@@ -73,7 +73,7 @@ export class Panel {
       if (Math.abs(value) > (best?.size ?? -1)) best = { size: Math.abs(value), text: said.at(-1) };
     }
     if (!this.largest) return said;
-    this.largest.textContent = best ? `largest is ${best.text}` : "";
+    this.largest.textContent = best ? `max: ${best.text}` : "";
     return best ? [best.text] : [];
   }
 }

@@ -22,9 +22,12 @@ export function describe(program, sample) {
 }
 
 // Returns the same in words.
-export function drawReadout(root, set, program, row, sample) {
+export function drawReadout(root, set, program, row, sample, isOutside) {
   const found = sample === null ? null : describe(program, sample);
-  const parts = [sample === null ? "Point at a sample, or tap one" : `Sample ${whole(sample)}`];
+  const absent = isOutside
+    ? `No sample here. This set has ${whole(set.window[0])} to ${whole(set.window[1] - 1)}`
+    : "Point at a sample, or tap one";
+  const parts = [sample === null ? absent : `Sample ${whole(sample)}`];
   if (sample !== null && program && !program.clock.doubt) {
     parts.push(`cycle ${whole(Math.floor(program.cycleAt(sample)))}`);
   }

@@ -19,8 +19,9 @@ export class SetView {
   #drawnWidth = 0;
 
   // `rate` is how many of the set's samples last as long as one of the first set's.
-  constructor(stored, rate, page) {
-    Object.assign(this, { stored, rate, page, axis: page.axis, row: stored.rows[0] });
+  // `shift` is the set's sample at which the first set begins.
+  constructor(stored, { rate, shift }, page) {
+    Object.assign(this, { stored, rate, shift, page, axis: page.axis, row: stored.rows[0] });
     this.root = document.getElementById("set").content.firstElementChild.cloneNode(true);
     document.querySelector("main").append(this.root);
     this.find("h2").textContent = stored.name;
@@ -33,6 +34,7 @@ export class SetView {
     this.find(".band").hidden = !stored.band;
     this.find(".leaks").hidden = !stored.leaks.length;
     this.find(".leaks h3").textContent = stored.leaksHeading;
+    this.find(".leaks p").textContent = stored.leaksCaution;
     this.root.classList.toggle("without-code", !stored.band);
     this.root.classList.toggle("has-lists", Boolean(stored.band || stored.leaks.length));
     for (const type of ["focusin", "pointerdown"]) {
@@ -45,11 +47,11 @@ export class SetView {
   }
 
   toSamples(position) {
-    return (position + 0.5) * this.rate - 0.5;
+    return (position + 0.5) * this.rate - 0.5 + this.shift;
   }
 
   toAxis(sample) {
-    return (sample + 0.5) / this.rate - 0.5;
+    return (sample - this.shift + 0.5) / this.rate - 0.5;
   }
 
   // Returns the sample nearest to a position on the axis, or null if the set has none there.
@@ -128,7 +130,8 @@ export class SetView {
       mark.style.left = percent(marked[0] - this.axis.start);
       mark.style.width = percent(marked[1] - marked[0]);
     }
-    const said = drawReadout(this.root, this.stored, this.program, this.row, sample);
+    const isOutside = position !== null && sample === null;
+    const said = drawReadout(this.root, this.stored, this.program, this.row, sample, isOutside);
     return [...said, ...this.panels.flatMap((panel) => panel.read(sample))].join(". ");
   }
 
