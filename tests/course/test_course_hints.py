@@ -217,7 +217,11 @@ def test_a_check_keeps_a_students_prints_and_warnings_to_itself(capsys, recwarn)
 
 @pytest.mark.parametrize(
     ("lab", "exercise", "work", "hint"),
-    [(1, "microseconds", 300, "function itself"), (7, "reduce", "return a;", "the path that")],
+    [
+        (1, "microseconds", 300, "function itself"),
+        (7, "reduce", "return a;", "the path that"),
+        (7, "reduce", Path("deleted.c"), "Run the cell that writes it"),
+    ],
 )
 def test_the_check_is_given_the_wrong_thing(lab, exercise, work, hint):
     with pytest.raises(NotYetError, match=hint):
@@ -233,6 +237,29 @@ def test_a_released_notebook_need_not_forge_a_text_of_another_length():
     names = notebook(filled(3, [wrong_today]))
     del names["encrypt"]
     assert checks_of(3)["forge"](names["forge"])
+
+
+def test_a_forgery_with_the_right_ciphertext_gets_no_advice_on_encrypting():
+    right = next(answer for answer in answers(3) if answer.exercise == "forge")
+    said = outcome(Answer(3, "forge", right.code.replace("h, aad,", 'h, b"",'), ""))
+    assert "never uses `aad`" in said and "`encrypt`" not in said
+
+
+def test_a_step_cannot_leave_its_indexing_to_another_function():
+    code = "return z ^ select(bit, v), v >> 1 ^ select(v & 1, 0xE1 << 120)\n"
+    names = notebook(filled(2, [Answer(2, "step", code, "")]))
+    exec("def select(bit, x): return x & -bit", names)
+    assert checks_of(2)["step"](names["step"])
+    exec("def select(bit, x): return (0, x)[bit]", names)
+    with pytest.raises(NotYetError, match="indexing"):
+        checks_of(2)["step"](names["step"])
+
+
+def test_an_interrupted_check_says_where_the_function_was():
+    with pytest.raises(KeyboardInterrupt) as caught:
+        outcome(Answer(1, "spread", "raise KeyboardInterrupt\n", ""))
+    (note,) = caught.value.__notes__
+    assert re.search(r"never end\?\n  at line \d+ of its cell: raise Keyboard", note)
 
 
 def test_a_list_that_a_later_exercise_will_use_is_right_with_advice():

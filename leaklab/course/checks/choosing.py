@@ -188,6 +188,18 @@ def choose(work: Work) -> str:
         "It ignores the limit on RAM.": partial(right, memories=["rom"]),
         "It ignores the limit on ROM.": partial(right, memories=["ram"]),
         "It takes fitting one of the memories as enough. Both must fit.": partial(right, both=any),
+        "It adds the ROM to the RAM. Each has its own limit.": (
+            lambda found, length, rom, ram, channels: right(
+                [one for one in found if one["rom"] + one["ram"] <= rom + ram],
+                length,
+                rom + ram,
+                rom + ram,
+                channels,
+            )
+        ),
+        "It takes one pass as enough, where every channel that is named must pass.": partial(
+            right, every=lambda passed: not passed or any(passed)
+        ),
         "It takes one pass as enough, but every channel that is named must pass.": partial(
             right, every=any
         ),
@@ -228,6 +240,8 @@ def choose(work: Work) -> str:
         limits = (rng.integers(3, 6, 2) * (1000, 100)).tolist()
         channels = [channel for channel in _CHANNELS if rng.random() < 0.5]
         cases.append((candidates, int(rng.choice([16, 1024])), *limits, channels))
+    # It fills the ROM and is over the RAM, so no spare ROM can make up for that.
+    cases.append(([candidates[0] | {"rom": 4000, "ram": 400}], 16, 4000, 300, []))
     judge(work, right, cases, 'a name, or "nothing"', mistakes)
     return "First remove the unsuitable ones, and only then compare speed."
 
@@ -252,6 +266,9 @@ def cycles_with_engine(work: Work) -> str:
         "Nothing gets faster: that is the old total.": partial(right, is_aes=lambda name: False),
         'It takes every name with "aes" in it. Take a name that begins with "aes_".': partial(
             right, is_aes=lambda name: "aes" in name
+        ),
+        'It takes every name with "aes_" in it. Take a name that begins with that.': partial(
+            right, is_aes=lambda name: "aes_" in name
         ),
         'It takes every name that begins with "aes". The name must begin with "aes_".': partial(
             right, is_aes=lambda name: name.startswith("aes")

@@ -169,9 +169,11 @@ def _judge(
 ) -> str:
     """Every build must give the right answers, and pass `check`."""
     require(
-        files and all(isinstance(f, str | PathLike) and Path(f).is_file() for f in files),
+        files and all(isinstance(f, str | PathLike) and Path(f).suffix == ".c" for f in files),
         "Give the check the path that `lab.write` returned.",
     )
+    for file in files:
+        require(Path(file).is_file(), f"{file} is missing. Run the cell that writes it again.")
     name = call.partition("(")[0]
     for core, opt in builds:
         board, build = hardware.cores()[core], f"the {core} at -{opt}"

@@ -24,7 +24,7 @@ def microseconds(work: Work) -> str:
     def right(cycles: int, samples_per_cycle: float, sample_interval: float) -> float:
         return cycles * samples_per_cycle * sample_interval * 1e6
 
-    cases = [(3000, 4, 25e-9), (1234, 1, 1 / 7.37e6), (7, 2.5, 3.3e-9), (90_001, 16, 1 / 96e6)]
+    cases = [(3000, 4, 25e-9), (1234, 1, 1 / 7.37e6), (7, 2.5, 3.3e-8), (90_001, 16, 1 / 96e6)]
     mistakes: Mistakes = {
         "It divides by `samples_per_cycle`. How many samples do the cycles hold?": (
             lambda cycles, rate, interval: right(cycles, 1 / rate, interval)

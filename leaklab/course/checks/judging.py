@@ -204,11 +204,11 @@ def _require_earlier(work: Work, checks: Sequence[Callable[[Work], str]]) -> Non
 
 def _about_arguments(work: Work, *, cause_is_known: bool = False) -> Iterator[str]:
     if unused := trials.unused_arguments(work):
-        yield f"It never uses {_listed(unused)}."
+        yield f"It never uses {_listed(unused, 'or')}."
     if (variables := trials.variables_read(work)) and (unused or not cause_is_known):
         yield f"It reads {_listed(variables)} from the notebook. A test sets only the arguments."
 
 
-def _listed(names: Sequence[str]) -> str:
+def _listed(names: Sequence[str], joiner: str = "and") -> str:
     *others, last = (f"`{name}`" for name in names)
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {joiner} {last}" if others else last

@@ -43,7 +43,7 @@ def split(work: Work) -> str:
         values = shares[index].reshape(3, -1)[secret]
         which = f"For the secret {large[_DRAWS * secret]}, share {index}"
         if values.min() == values.max():
-            if (shares == _shares(again)).all():
+            if (_shares(again)[index].reshape(3, -1)[secret] == values).all():
                 _refuse(trial, f"{which} is always {values[0]}, so it is not random.")
             _refuse(trial, f"{which} never varies. It uses the same mask for all the secrets.")
         if values.min() < 0 or values.max() > 255:

@@ -190,7 +190,7 @@ def _made_up_devices() -> Iterator[Case]:
         lead, tail = np.zeros(length - 2), np.zeros(cost * count)
         trace = np.concatenate([lead, *(iterations[bit] for bit in bits), tail])
         trace += 5 + rng.normal(0, 0.02, len(trace))
-        templates = tuple(iteration[:length] for iteration in iterations)
+        templates = np.array([iteration[:length] for iteration in iterations])  # as in the lab
         yield trace, templates, len(lead) + length * np.arange(count), cost
 
 
@@ -303,16 +303,37 @@ def forge(work: Work) -> str:
     # Earlier notebooks have no `encrypt`, and ask only for a text of the same length.
     if "encrypt" in getattr(work, "__globals__", {}):
         message, longer = cases[0][:5], b"Pay 666 $9999999 every day"
-        advice = "The lab's `encrypt` takes a text of any length"
-        special = {f"the new text is shorter. {advice}": (*message, b"Pay 666")}
         # Nobody knows the keystream past the old text, so any guess at it is right.
         found = attempt(lambda: bytes(work(*message, longer)[0]), {}).answer or b""
         guessed = longer[:16] + found[16:] if len(found) == len(longer) else longer
-        special[f"the new text is longer. {advice}"] = (*message, longer)
+        advice = (
+            "" if len(found) == len(longer) else ". The lab's `encrypt` takes a text of any length"
+        )
+        special = {
+            f"the new text is shorter{advice}": (*message, b"Pay 666"),
+            f"the new text is longer{advice}": (*message, longer),
+        }
 
         def with_their_guess(*case: bytes) -> tuple[bytes, bytes]:
             h, aad, ciphertext, tag, old, new = case
             return right(h, aad, ciphertext, tag, old, guessed if new == longer else new)
 
-        test([], mistakes={}, special=special, also_right=[with_their_guess])
+        def with_texts(*case: bytes) -> tuple[bytes, bytes]:
+            h, aad, ciphertext, tag, old, new = case
+            altered, _ = right(h, aad, ciphertext, tag, old, new)
+            return altered, xor(_ghash(h, aad, new), xor(tag, _ghash(h, aad, old)))
+
+        def exchanged(*case: bytes) -> tuple[bytes, bytes]:
+            h, aad, ciphertext, tag, old, new = case
+            return right(h, aad, ciphertext, tag, old, new.ljust(len(old), b"\0")[: len(old)])
+
+        # Between two texts of one length, each of these gives the right answer.
+        hidden: Mistakes = {
+            "Both calls of GHASH have a text. It takes the ciphertext, not the plaintext.": (
+                with_texts
+            ),
+            "The ciphertext has the old text's length. `encrypt` takes the text first, and then "
+            "the keystream.": exchanged,
+        }
+        test([], mistakes=hidden, special=special, also_right=[with_their_guess])
     return "That is exactly what the key's owner would have sent."

@@ -1,5 +1,6 @@
 """Lab 2."""
 
+import dis
 import math
 import sys
 from functools import partial
@@ -10,11 +11,13 @@ import numpy as np
 
 from leaklab.analysis.intermediates import ghash_steps
 from leaklab.course.checks.judging import Mistakes, Work, fixed_rng, judge, not_whole, require
-from leaklab.course.checks.trials import attempt, instructions
+from leaklab.course.checks.trials import attempt, instructions, with_helpers
 from leaklab.course.checks.values import Floats
 
 _REDUCTION = 0xE1 << 120
 _LOOK_UPS = ("BINARY_SUBSCR", "BUILD_MAP", "BUILD_CONST_KEY_MAP")
+# These branch in C, where the check cannot follow the path.
+_CHOOSERS = ("min", "max", "sorted", "where", "choose", "select")
 
 
 def _blocks() -> list[tuple[bytes]]:
@@ -251,8 +254,17 @@ def step(work: Work) -> str:
             f"The answers are right, but Python takes another path for step({z:#x}, {v:#x}, {bit}) "
             "than for step(0xc, 0xa, 1). An `if`, `and`, `or` or loop depends on the inputs.",
         )
+    functions = with_helpers(work)
+    code = [one for function in functions for one in instructions(function)]
+    called = {one.argval for one in code if one.opcode in dis.hasname}
+    called -= {getattr(function, "__name__", "") for function in functions}
+    for name in _CHOOSERS:
+        require(
+            name not in called,
+            f"The answers are right, but `{name}` hides an `if`. Choose with a mask.",
+        )
     require(
-        not any(one.opname in _LOOK_UPS or one.argrepr == "[]" for one in instructions(work)),
+        not any(one.opname in _LOOK_UPS or one.argrepr == "[]" for one in code),
         "The answers are right, but it uses indexing. An address that depends on a secret leaks "
         "through a cache, so choose with a mask.",
     )

@@ -5,6 +5,7 @@ import inspect
 import io
 import linecache
 import pickle
+import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -25,6 +26,13 @@ from leaklab.errors import LeaklabError
 from leaklab.user_code import uncounted_lines
 
 Work = Callable[..., Any]
+
+# For errors whose own words do not say what to change.
+_ADVICE = {
+    r"for \^: 'float'": "In Python, `^` is XOR, and a power is `**`.",
+    r"type int which has no callable": "That number is too large for NumPy. Use `math` for it.",
+    r"ufunc 'bitwise_\w+' not supp": "Bit operators need integers, and `np.zeros` makes floats.",
+}
 
 
 class NotYetError(LeaklabError):
@@ -74,6 +82,12 @@ def attempt(work: Work, arguments: Mapping[str, Any]) -> Trial:
             answer = work(*copies.values())
         except NotYetError:  # from an exercise that is not filled in
             raise
+        except KeyboardInterrupt as interrupt:
+            is_ours = str(getattr(work, "__module__", "")).startswith("leaklab.")
+            if not is_ours and (lines := _own_lines(work, interrupt)):
+                question = "Your function was still running. Does a loop never end?"
+                interrupt.__notes__ = ["\n".join([question, *lines])]
+            raise
         except Exception as raised:
             error = raised
     changed = [name for name, value in data.items() if _contents(value) != before[name]]
@@ -100,6 +114,16 @@ def globals_read(work: Work) -> dict[str, Any]:
     known = getattr(work, "__globals__", {})
     names = (one.argval for one in instructions(work) if one.opname == "LOAD_GLOBAL")
     return {name: known[name] for name in names if name in known}
+
+
+def with_helpers(work: Work) -> list[Work]:
+    """Returns it, and the notebook's functions that it calls, directly or through others."""
+    found = [work]
+    for one in found:
+        for value in globals_read(one).values():
+            if inspect.isfunction(value) and value.__globals__ is one.__globals__:
+                found += [value] * (value not in found)
+    return found
 
 
 def variables_read(work: Work) -> list[str]:
@@ -139,16 +163,19 @@ def _contents(value: Any) -> bytes:
 
 def _raised(work: Work, error: Exception) -> str:
     said = f"{type(error).__name__}: {shorten(str(error), 300, placeholder=' ...')}"
-    notebook = getattr(work, "__globals__", None)
+    advice = [hint for words, hint in _ADVICE.items() if re.search(words, said)]
+    return "\n".join([f"It raised {said}", *_own_lines(work, error), *advice])
+
+
+def _own_lines(work: Work, error: BaseException) -> list[str]:
+    notebook = getattr(work, "__globals__", {})
     own = [(f, n) for f, n in traceback.walk_tb(error.__traceback__) if f.f_globals is notebook]
-    lines = [f"It raised {said}"]
+    lines = []
     for frame, number in own:
         source = linecache.getline(frame.f_code.co_filename, number).strip()
         place = f"  at line {number + uncounted_lines(frame)} of its cell"
         lines.append(f"{place}: {source}" if source else place)
-    if "for ^: 'float'" in said:
-        lines.append("In Python, `^` is XOR, and a power is `**`.")
-    return "\n".join(dict.fromkeys(lines))  # a comprehension or a recursion repeats its line
+    return list(dict.fromkeys(lines))  # a comprehension or a recursion repeats its line
 
 
 def _labelled(label: str, text: str) -> str:
