@@ -6,6 +6,7 @@ kit's work. In a lab it shortens every error. `%tb` then shows the whole traceba
 
 import linecache
 import os
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -75,6 +76,11 @@ def _message(error: BaseException, frames: _Frames, names: dict[str, Any]) -> st
     for cause in causes:  # a library may have wrapped a hint in an error of its own
         if isinstance(cause, LeaklabError) and hasattr(cause, "_render_traceback_"):
             return _tidied("\n".join(cause._render_traceback_()))
+
+    # Python would name the class that the kit passed the option on to, which the user never called.
+    unknown = re.search(r"unexpected keyword argument '(\w+)'", str(error))
+    if unknown and _is_the_kits(frames[-1][0]) and re.search(rf"\b{unknown[1]}\b", cell):
+        return "\n".join([f"TypeError: This call has no option {unknown[1]!r}.", *_own_lines(own)])
 
     lines = [_with_notes(_described(error), error), *_own_lines(own)]
     if in_lab:

@@ -4,8 +4,10 @@
 """
 
 import functools
+import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from leaklab import course
@@ -13,6 +15,7 @@ from leaklab.course import outline, sources
 from leaklab.course.outline import Cell
 
 _RUN_ABOVE = "select this cell and choose Run > Run All Above Selected Cell"
+_STARTS_A_LAB = re.compile(rb'"lab = course\.Lab\((\d+)')
 
 
 def guard_unfilled(names: dict[str, Any]) -> None:
@@ -77,12 +80,19 @@ def _guarded(function: Any, hint: str) -> Callable[..., NoReturn]:
     return unfilled
 
 
-def _labs_with(text: str, names: dict[str, Any]) -> Iterator[int]:
-    """Yields the labs that a new kernel's cell may be in. JupyterLab also names the notebook."""
-    for number, source in sources.paths().items():
-        is_named = source.stem in str(names.get("__session__"))
-        if is_named or outline.position(text, number) is not None:
-            yield number
+def _labs_with(text: str, names: dict[str, Any]) -> list[int]:
+    """Returns the labs that a new kernel's cell may be in.
+
+    Neither a file's name nor a cell's text is enough, since other notebooks have similar ones.
+    JupyterLab names the notebook, which then says. Otherwise the lab must have run in this folder.
+    """
+    labs = sources.paths()
+    try:
+        saved = Path(names.get("__session__", "")).read_bytes()
+    except (OSError, TypeError):
+        begun = (number for number in labs if sources.traces_of(number).is_dir())
+        return [number for number in begun if outline.position(text, number) is not None]
+    return [int(digits) for digits in _STARTS_A_LAB.findall(saved) if int(digits) in labs]
 
 
 def _above(text: str, number: int) -> Sequence[Cell]:

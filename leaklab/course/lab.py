@@ -24,7 +24,6 @@ from leaklab.store import TraceSet
 from leaklab.wording import source
 
 _SIMULATOR, _STAND_IN = "simulator", "stand-in"
-_TRACES = Path("traces")
 _MODELS = {"cwnano": "nano", "cwhusky-sam4s": "husky"}
 
 # Students keep their notebooks when they upgrade, so an exercise's released name must still work.
@@ -52,7 +51,7 @@ class Lab:
             (board or hardware.DEFAULT_BOARD) if self.simulated else kind
         ).name
         self._power = model_for(hardware.board(self.board), model)
-        self.folder = _TRACES / f"lab{number}"
+        self.folder = sources.traces_of(number)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._number, self._kind, self._seed = number, kind, _seed(number)
         # What each exercise's check last accepted.
@@ -72,6 +71,7 @@ class Lab:
 
     def experiment(self, variant: str | PathLike[str], **options: Any) -> capture.Experiment:
         """Returns an experiment with this lab's board and seed, unless `options` has others."""
+        _check_options("lab.experiment", options, capture.Experiment)
         options = {"board": self.board, "seed": self._seed, **options}
         return capture.Experiment(variant, **options)
 
@@ -89,6 +89,7 @@ class Lab:
             raise LeaklabError(
                 f'Give the set a name before the count, such as "aes", not {name!r}.'
             )
+        _check_options("lab.record", options, capture.record)
         options.setdefault("scope", self.scope)
         options.setdefault("power", None if options["scope"] else self._power)
         return recording.record(experiment, self.folder / name, traces, **options)
@@ -120,6 +121,8 @@ class Lab:
         by_name = checks_of(self._number)
         exercise = _RELEASED_NAMES.get(exercise, exercise)
         check_choice(f"exercise of lab {self._number} called", exercise, by_name)
+        if not work:
+            raise LeaklabError(f'Give the check your answer too, after "{exercise}".')
         print(f"Right. {by_name[exercise](*work)}")
         self._passed[exercise] = work[0]
 
@@ -152,6 +155,13 @@ def checks_of(number: int) -> dict[str, Work]:
     return {name: check for name, check in own.items() if not name.startswith("_")}
 
 
+def _check_options(method: str, options: Iterable[str], passed_to: Work) -> None:
+    parameters = inspect.signature(passed_to).parameters.values()
+    known = [one.name for one in parameters if one.kind is one.KEYWORD_ONLY]
+    for name in options:
+        check_choice(f"option of {method} called", name, known)
+
+
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
@@ -159,7 +169,7 @@ def _cell(value: object) -> str:
 
 
 def _seed(number: int) -> int:
-    path = _TRACES / "seed.txt"
+    path = sources.TRACES / "seed.txt"
     with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
         file.write(secrets.token_hex(16))
     return int.from_bytes(hashlib.sha256(path.read_bytes() + bytes([number])).digest()[:16])

@@ -9,6 +9,7 @@ from pathlib import Path
 from leaklab import data_files
 
 FOLDER = data_files.root() / "notebooks/sources"
+TRACES = Path("traces")
 
 _PART = re.compile(
     r"^(?P<indent> *)(?P<comment>#|//) BEGIN SOLUTION\n(?P<solution>.*?)"
@@ -21,6 +22,11 @@ _ANSWER = re.compile(r"^(# +)>.*\n(?:# +>.*\n)*", re.MULTILINE)
 def paths() -> dict[int, Path]:
     """Returns each lab's source, by its number."""
     return {int(path.stem.partition("-")[0]): path for path in sorted(FOLDER.glob("[0-9]*-*.py"))}
+
+
+def traces_of(number: int) -> Path:
+    """Returns the folder that a lab makes beside its notebook."""
+    return TRACES / f"lab{number}"
 
 
 def solution(source: str) -> str:

@@ -295,8 +295,8 @@ lab.check("forge", forge)
 # Now your target acts as the bank, which shares the victim's key. `lab.send` gives it a message,
 # and returns what it decrypted, or `None` if it rejected the tag.
 #
-# Write a `NEW_TEXT` of your own. Try a shorter one, and a longer one: the bank accepts that too,
-# but what does it read after byte 16?
+# Write a `NEW_TEXT` of your own, and keep the `b` that makes it bytes. Try a shorter one, and a
+# longer one: the bank accepts that too, but what does it read after byte 16?
 
 # %%
 NEW_TEXT = b"Pay 666 $9999999"

@@ -8,8 +8,8 @@
 #
 # **Goals.** In about 90 minutes you will:
 #
-# - get different verdicts from one source, and explain them from the instructions;
-# - fix four leaky functions until `check` passes them on every build;
+# - see one source pass in one build and leak in another, and explain why from the instructions;
+# - fix four leaky functions until they pass on every build;
 # - edit firmware, and see its trace change.
 #
 # **Prerequisites.** Labs 1 to 3, and a little C. **This lab needs a compiler:** `make` and
@@ -76,8 +76,9 @@ uint32_t reduce(uint32_t a)
 )
 
 # %% [markdown]
-# `check` compiles a file, runs it on the simulator, and follows every secret bit. A `Subject` says
-# what to call, which arguments are secret, and on which core. `secret32` is a secret of 32 bits.
+# The kit's `check`, which is not `lab.check`, compiles a file, runs it on the simulator, and
+# follows every secret bit. A `Subject` says what to call, which arguments are secret, and on which
+# core. `secret32` is a secret of 32 bits.
 # `opt` is the level of the *optimiser*, the part of the compiler that improves the code: `O0` is
 # off, `O2` is for speed and `Os` for size.
 
@@ -89,7 +90,7 @@ evaluate.check(one_build)
 # ### Exercise 1
 #
 # That was one build. Now try many builds. A `Subject` also takes the compiler as `cc`, and a
-# result has a `verdict`.
+# result has a `verdict`: "pass", "leak" or "inconclusive".
 
 
 # %%
@@ -380,8 +381,8 @@ lab.check("to_bit", to_bit_c)
 #
 # A table look-up takes a fixed time on our boards. But a core may be in a chip with a *data cache*,
 # a fast copy of recently used memory, where the time of a load depends on its *address*, its
-# position in memory. So for a core alone, `check` tests addresses too. Make this S-box read the
-# same addresses for every index.
+# position in memory. So for a core alone, `check` tests addresses too. Make this *S-box*, a
+# cipher's public table, read the same addresses for every index.
 
 # %%
 substitute_c = lab.write(
@@ -412,7 +413,7 @@ lab.check("substitute", substitute_c)
 
 # %% [markdown]
 # Last, ask about power. Each way to leak is a *channel*, and `check` leaves this one out unless you
-# name it. It tests each register, latch and bus of the simulator's power model alone, without
+# name it. It tests each part of the simulated core that holds or carries a word, alone and without
 # noise.
 
 # %%

@@ -1,16 +1,19 @@
 """A student's ordinary slips give a short message, and lose no work."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from helpers import ROOT
 from kernels import Kernel
 
 from leaklab import LeaklabError, capture, store
-from leaklab.course import Lab, notebooks, outline
+from leaklab.course import Lab, guide, notebooks, outline
 from leaklab.store import writer
 
 COUNT = 30
@@ -171,6 +174,33 @@ def test_each_file_of_lab_7_has_one_cell():
     assert len(names) == len(set(names)) > 10
 
 
+def test_only_a_lab_gets_advice_after_a_restart(tmp_path):
+    def advice(name, cell, notebook):
+        return guide.about_missing(name, cell, {"__session__": str(tmp_path / notebook)})
+
+    shared = 'analysis.cpa(traces, "aes-first-round")'  # lab 5 has this cell too
+    (tmp_path / "2025-cpa.ipynb").write_text(json.dumps({"cells": [{"source": [shared]}]}))
+    shutil.copy(ROOT / "notebooks/5-cpa.ipynb", tmp_path / "renamed.ipynb")
+    assert advice("analysis", shared, "unsaved.ipynb") is None
+    Lab(5)
+    assert "Run All Above" in advice("analysis", shared, "unsaved.ipynb")
+    assert "Run All Above" in advice("np", "np.zeros(3)", "renamed.ipynb")
+    assert advice("np", "np.zeros(3)", "2025-cpa.ipynb") is None
+    assert advice("analysis", shared, "2025-cpa.ipynb") is None
+
+
+def test_a_slip_in_a_call_of_the_lab_is_named():
+    lab = Lab(1)
+    with pytest.raises(
+        LeaklabError, match=r"lab\.experiment called 'regoin'\. Did you mean region"
+    ):
+        lab.experiment("aes-sbox", regoin="cipher")
+    with pytest.raises(LeaklabError, match=r"lab\.record called 'sample'\. Did you mean samples"):
+        record(sample=50)
+    with pytest.raises(LeaklabError, match="your answer too"):
+        lab.check("spread")
+
+
 @pytest.mark.end_to_end
 def test_messages_in_a_real_kernel(tmp_path):
     cells = [cell.text for cell in outline.cells(1)]
@@ -186,6 +216,8 @@ def test_messages_in_a_real_kernel(tmp_path):
         assert "Traceback" in kernel.run("1 / 0").error
         assert "Traceback" in kernel.run("my_own_name").error
         assert kernel.must_run("import sys; print('numpy' in sys.modules)") == "False\n"
+        assert "Traceback" in kernel.run(rounds).error
+        (tmp_path / "traces/lab1").mkdir(parents=True)
         assert "Run All Above" in error(rounds)
         kernel.must_run("from leaklab import capture; aes = capture.Experiment('aes-sbox')")
         assert error("pass\ncapture.record(aes, 'a', 0)") == (
@@ -213,6 +245,10 @@ def test_messages_in_a_real_kernel(tmp_path):
             "Line 3 of the cell that defines period: return trace[lag] + lagz\n"
             "This cell depends on `period`. Make Exercise 2 pass"
         ) in error(rounds)
+
+        misspelt = "from leaklab import analysis\nanalysis.cpa(few, 'aes-first-round', windw=5)"
+        kernel.must_run("few = lab.record(aes, 'few', 5, samples=50)")
+        assert error(misspelt).startswith("TypeError: This call has no option 'windw'.\n  Line 2")
 
         kernel.must_run("lab = course.Lab(7)")
         broken = 'f = lab.write(\n"f.c",\nr"""\nint f(int a) {\n  return a + b;\n}\n""",\n)'
