@@ -143,6 +143,20 @@ def test_a_table_entrys_neighbour_is_not_a_second_key(rng, tmp_path):
     assert result.secret == KEY and "key changes" not in result.reason
 
 
+@pytest.mark.parametrize("under_another_key", [0, 2000])
+def test_a_state_registers_ghost_peaks_are_not_a_second_key(under_another_key, rng, tmp_path):
+    """With this many traces and no noise, the next best guesses pass both tests against chance."""
+    ciphertext = rng.integers(0, 256, (10_000, 16), np.uint8)
+    keys = rng.integers(0, 256, (2, 16), np.uint8)
+    keyed = ciphertext ^ keys[(np.arange(10_000) < under_another_key).astype(int)]
+    samples = weights(aes_steps.INVERSE_SBOX[keyed] ^ ciphertext[:, aes_steps.SHIFT_ROWS])
+    traces = imported(tmp_path, samples.astype(np.int8), ciphertext=ciphertext)
+    leakage = Leakage(traces, range(len(traces)), range(16), ["ciphertext"])
+    found = LAST.outer(16).only([1, 2, 3]).read(leakage, BACKWARD_MODELS[0])
+    assert found.peaks.best() == keys[0, 1:4].tobytes() and found.rival_shown.all()
+    assert evidence.by_evidence(found, leakage).confident == (not under_another_key)
+
+
 def test_a_lone_bytes_ghost_peak_is_not_a_second_key(rng, tmp_path):
     plaintext = rng.integers(0, 256, (600, 1), np.uint8)
     samples = rng.normal(0, 1, (600, 20))

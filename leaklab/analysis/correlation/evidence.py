@@ -43,6 +43,9 @@ _COPIED_SHARE = 0.25
 _WELL_OVER_THE_FLOOR = 1.5
 # With this many ghost peaks for each peak that shows, the model does not fit the device.
 _GHOSTS_FOR_A_FINDING = 3
+# Where a table's output is XORed with a second byte, a wrong guess is still only 2,048 random bits.
+# So it keeps up to about this share of the true peak, however many pairs of bytes occur.
+_GHOST_SHARE = 6 / 2048**0.5
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,9 @@ class Evidence:
         guesses = np.argsort(-self.peaks.scores, axis=1, kind="stable")[:, :2]
         times = np.take_along_axis(self.peaks.samples, guesses, axis=1)
         is_neighbour = (guesses[:, 0] ^ guesses[:, 1] == 1) & (times[:, 0] != times[:, 1])
-        both = self.shown & self.rival_shown & ~is_neighbour
+        best, rival = np.take_along_axis(self.peaks.scores, guesses, axis=1).T
+        is_ghost = (self.distinct_inputs > 256) & (rival < _GHOST_SHARE * best)
+        both = self.shown & self.rival_shown & ~is_neighbour & ~is_ghost
         return bool(both.mean() >= 0.5 and both.sum() > 1)
 
     def __getitem__(self, rows: slice) -> "Evidence":
