@@ -43,7 +43,8 @@ class ColumnFunction:
     def __call__(self, inputs: Inputs, **given: Array) -> Array:
         """Passes copies, which the function may change. scared's objects have their own guesses."""
         arguments = {name: inputs[name] for name in self.columns}
-        arguments |= {name: given[name] for name in self.given if not hasattr(self.function, name)}
+        if not hasattr(self.function, "_function"):
+            arguments |= {name: given[name] for name in self.given}
         return np.asarray(self._call(**{name: value.copy() for name, value in arguments.items()}))
 
 

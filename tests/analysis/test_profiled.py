@@ -144,6 +144,7 @@ def test_a_function_of_your_own(as_floats, rng, tmp_path):
         values = SBOX[plaintext[:, None, :2] ^ guesses[:, None]]
         return weights(values) / 3 if as_floats else values
 
+    select.guesses = np.arange(256, dtype=np.uint8)[::-1]
     known, attacked = two_sets(rng, KEY[:16])
     learned = profile(stored(tmp_path / "known", **known), select)
     result = cpa(stored(tmp_path / "set", **attacked), select, profile=learned)
