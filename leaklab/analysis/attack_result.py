@@ -40,5 +40,13 @@ class AttackResult(Result):
         confident = f"{'yes' if self.confident else 'no'}. {self.reason}"
         return [(secret_name, self._secret_text()), ("confident", confident), model_row(self.model)]
 
+    @staticmethod
+    def _work_left(bits: float, everything: float) -> str:
+        if bits >= everything:
+            return f"up to {everything:.0f} bits: these scores cannot guide a search"
+        if bits < 0.5:
+            return "probably none: the best guess is likely, though short of the odds for confident"
+        return f"about {bits:.0f} of {everything:.0f} bits"
+
     def _secret_text(self) -> str:
         return "not found" if self.secret is None else self.secret.hex()

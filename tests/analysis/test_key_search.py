@@ -247,4 +247,6 @@ def test_spa_says_what_its_margins_leave():
     margins = (0.0,) * 10 + (30.0,) * 118
     result = SpaResult(bytes(16), False, "", True, margins=margins, **about)
     assert result.to_json()["remaining_bits"] == pytest.approx(9, abs=0.1)
+    likely = SpaResult(bytes(16), False, "", True, margins=(6.9,) * 128, **about)
+    assert "probably none" in str(likely.summary())
     assert SpaResult(None, False, "", True, **about).remaining_bits == 128

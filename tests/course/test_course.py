@@ -35,7 +35,8 @@ PROMISED = {
         r"your tag: +the bank accepts b'Pay 666",
         "accepted, and decrypted",
         "H +not found",
-        "confident +yes",
+        # On the XMEGA one trace does not always settle which level is 1.
+        r"confident +(yes|no\.[^%]*?Which\s+level\s+is\s+1)",
     ],
     4: ["timing +pass.* power +leak", "power +pass", "stm32f303, fitted", "power +leak"],
     5: [

@@ -144,9 +144,7 @@ class CpaResult(AttackResult):
 
     def _work_text(self) -> str:
         everything = ranking.all_bits(self.scores if self._log_odds is None else self._log_odds)
-        if self.remaining_bits >= everything:
-            return f"up to {everything:.0f} bits: these scores cannot guide a search"
-        return f"about {self.remaining_bits:.0f} of {everything:.0f} bits"
+        return self._work_left(self.remaining_bits, everything)
 
     def _round_key_text(self) -> str | None:
         """Beside an unchecked key, the part of it that needs no assumption."""

@@ -82,7 +82,7 @@ class SpaResult(AttackResult):
 
     def summary(self) -> Summary:
         secret, confident, *rest = self._rows("H")
-        work = None if self.confident else f"about {self.remaining_bits:.0f} of 128 bits"
+        work = None if self.confident else self._work_left(self.remaining_bits, 128)
         return Summary(
             brief=self._brief("H"),
             heading=f"SPA ({self.method}) on {source(self.simulated)} trace {self._index}",

@@ -21,7 +21,7 @@ from leaklab.analysis.intermediates import ghash_steps
 from leaklab.analysis.intermediates.ghash_steps import BITS
 from leaklab.analysis.single_trace.amplitudes import residuals, step_search
 from leaklab.analysis.single_trace.amplitudes.residuals import MIN_VARIANCE
-from leaklab.analysis.single_trace.reading import Reading, log_density
+from leaklab.analysis.single_trace.reading import SURE_MARGIN, Reading, log_density
 
 # H has 64 ones and changes 64 times, each with a standard deviation of 5.7. Data that drifts
 # changes seldom.
@@ -91,10 +91,15 @@ def read(values: Floats, block: Bits) -> Reading | None:
     if residuals.has_slipped(steps) or is_misfit[is_first | np.roll(is_first, -1)].any():
         margins[:] = 0
         found += " Some steps are out of place, as after lost samples or with an unsteady clock."
+    if (polarity := min(kind_margin, ones_margin)) < SURE_MARGIN and margins.any():
+        found += (
+            f" Which level is 1 has odds of only {np.exp(polarity):,.0f} to 1, so every bit may be "
+            "inverted."
+        )
     contrast = np.abs(steps[kinds == 1].mean(axis=0) - steps[kinds == 0].mean(axis=0))
     return Reading.of_amplitudes(
         bits,
-        margins.clip(max=min(kind_margin, ones_margin)),
+        margins.clip(max=polarity),
         cycles[:, (contrast / (steps.std(axis=0) + 1e-12)).argmax()].astype(np.float64),
         found,
     )
