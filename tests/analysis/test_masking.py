@@ -94,7 +94,8 @@ def test_first_order_cpa_fails(board, count, tmp_path):
 @BOTH
 def test_one_trace_gives_no_share_away(board, tmp_path):
     trace = record(experiment(board=board, inputs="random"), tmp_path / "set", 1, secrets=False)
-    assert analysis.spa(trace, amplitude=True).secret is None
+    result = analysis.spa(trace, amplitude=True)
+    assert not result.confident and not result.sure_bits
 
 
 @BOTH
