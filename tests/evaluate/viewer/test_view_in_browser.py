@@ -178,7 +178,8 @@ def test_touch_on_a_dark_phone(show, ctp, leaks):
     assert moved[0] > start
     page.locator(".leaks button").first.tap()
     expect_leak(page, leaks[0])
-    page.touchscreen.tap(*point_of(page, leaks[0].sample + 3))
+    # Scrolling down to the list puts the first panel under the readout.
+    page.touchscreen.tap(*point_of(page, leaks[0].sample + 3, panel=1))
     expect(page.locator(".position")).to_contain_text(f"Sample {leaks[0].sample + 3:,} ")
 
 
