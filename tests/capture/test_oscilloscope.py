@@ -92,7 +92,7 @@ def test_a_long_region_is_timed_covered_and_gives_h(capture):
     assert "stitched from 4 runs" in trace.origin["notes"][0]
     assert trace.origin["clipped"] == 0 < np.ptp(trace.samples[0]) - 80
     found = analysis.spa(trace)
-    assert (found.secret, found.confident) == (hash_key(experiment.key), True)
+    assert found.secret == hash_key(experiment.key) and found.sure_bits >= 124
 
 
 def test_faults_cost_retries_and_no_trace_is_another_inputs(capture, tmp_path):

@@ -68,9 +68,11 @@ def test_an_import_removes_a_killed_ones_draft_but_not_a_running_ones(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".ets", ".trs", ".npz", ".npy", ".cwp"])
 @pytest.mark.parametrize("room", [20, 5000, 79_000])
-def test_an_export_to_a_full_disk_is_refused(suffix, room, tmp_path):
+def test_an_export_to_a_full_disk_is_refused(suffix, room, tmp_path, monkeypatch):
     import resource
 
+    # A module that the export imports would be left with half of its compiled file.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
     traces = imported(tmp_path, np.ones((200, 100)))
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
