@@ -176,6 +176,8 @@ def test_touch_on_a_dark_phone(show, ctp, leaks):
     moved = touch([0], [-30], [-60])
     assert moved[0] - start == pytest.approx(moved[1] - end, abs=1)
     assert moved[0] > start
+    # A new page, because the browser may use a tap only to stop the glide after a swipe.
+    page = show(view(ctp), **PHONE, color_scheme="dark")
     page.locator(".leaks button").first.tap()
     expect_leak(page, leaks[0])
     # Scrolling down to the list puts the first panel under the readout.
