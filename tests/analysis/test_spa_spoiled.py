@@ -93,7 +93,7 @@ def test_branches_on_a_usual_bench(tmp_path):
 
 
 @pytest.mark.acceptance
-@pytest.mark.xfail(reason="one trace loses exactly an XOR's samples: see docs/spa.md", strict=True)
+@pytest.mark.xfail(reason="lost samples can give a wrong bit: see docs/spa.md", strict=True)
 def test_2000_spoiled_traces_are_never_confidently_wrong(tmp_path):
     counts = branch_outcomes(tmp_path, range(100, 140), SET_TRACES, at_random, (4, 1))
     print(f"SPA on simulated traces with 1 to 4 defects: {dict(counts)}")

@@ -2,6 +2,7 @@
 
 The centred product is the best combination under Hamming-weight leakage and much noise: Prouff,
 Rivain and Bévan, "Statistical Analysis of Second Order Differential Power Analysis", 2009.
+scared does the combining.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leaklab.analysis.arrays import Array, Indices
+from leaklab.analysis.arrays import Floats, Indices
 from leaklab.analysis.inputs import Window, choose_samples
 from leaklab.analysis.preprocessing.leakage import Leakage
 from leaklab.errors import LeaklabError, check_choice, check_range
 from leaklab.option_names import either, option
 
-COMBINATIONS = ("product", "difference")
+COMBINATIONS = {"product": "CenteredProduct", "difference": "AbsoluteDifference"}
 
 
 @dataclass(frozen=True)
@@ -86,25 +87,23 @@ class Combined(Leakage):
 
     def __init__(self, single: Leakage, pairs: Indices, combine: str, searched: int = 0) -> None:
         """`pairs` are samples of the trace, by pair and share, chosen out of `searched` pairs."""
+        from scared.preprocesses import high_order
+
         self.pairs, self._searched = pairs, max(searched, len(pairs))
         samples, members = np.unique(pairs, return_inverse=True)
         self._members = members.reshape(pairs.shape)
         self._single = single.only(np.searchsorted(single.positions, samples))
-        self._combine = combine
+        self._combination = getattr(high_order, COMBINATIONS[combine])
+        # The samples are centred already, on the means of the whole set and not of a batch.
+        self._options = {"mean": np.zeros(len(samples), np.float32)} if combine == "product" else {}
         super().__init__(single._traces, single._rows, range(len(pairs)), list(single._columns))
 
     @property
     def searched(self) -> int:
         return self._searched
 
-    def _read(self, rows: slice, positions: Indices) -> Array:
+    def _read(self, rows: slice, positions: Indices) -> Floats:
         first, second = self._members[positions].T
-        # They are centred on the means of the whole set, and not of a batch.
+        combine = self._combination(first, second, mode="same", **self._options)
         centred = self._single.scores(rows) * self._single.deviation.astype(np.float32)
-        values: Array = centred.take(first, axis=1)
-        if self._combine == "product":
-            values *= centred.take(second, axis=1)
-        else:
-            values -= centred.take(second, axis=1)
-            np.abs(values, out=values)
-        return values
+        return np.asarray(combine(centred), np.float64)
