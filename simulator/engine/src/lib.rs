@@ -21,6 +21,7 @@ mod domain;
 mod fault;
 mod flow;
 mod front_end;
+mod held;
 mod host_cpu;
 mod lanes;
 mod loops;

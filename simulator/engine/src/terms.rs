@@ -1,4 +1,4 @@
-//! The terms of a power model, and the latches and buses that they count.
+//! The terms of a power model.
 //!
 //! A term is a count of bits, or 1, that an event produces in some cycle. [`Terms`] works the
 //! counts out from what a core reports, and a [`Sink`] weighs them or keeps them.
@@ -6,6 +6,7 @@
 use serde::Deserialize;
 
 use crate::bus::Bus;
+use crate::held::{FETCH_AHEAD, Held, Holder};
 use crate::numbers::Numbers;
 use crate::observer::{Access, Activity, Background, Latch, Observer, Roles, Transfer};
 use crate::word::{Registers, Shift, Word};
@@ -66,8 +67,6 @@ impl Term {
 
 /// A term can count this many cycles before its instruction begins, so a record runs on that long.
 pub const LOOK_BACK: u64 = 2;
-/// The fetcher runs this many bytes ahead of the end of the running instruction.
-const FETCH_AHEAD: u32 = 8;
 const FLASH_LINE_BYTES: u32 = 16;
 
 /// Where an event happens: its first register or address, and how many it covers.
@@ -134,57 +133,6 @@ pub struct Terms<S, T: Traces = ()> {
     /// value that it replaced. Even and odd instructions have a half each.
     replaced: Vec<(u64, T::Word)>,
     instructions: u64,
-}
-
-/// What the latches and buses hold.
-#[derive(Clone, Copy, Default)]
-pub struct Held<W> {
-    pub words: [W; Holder::DmaTransfer as usize + 1],
-    pub fetcher: Fetcher,
-}
-
-#[derive(Clone, Copy)]
-enum Holder {
-    OperandA,
-    OperandB,
-    ReadPortA,
-    ReadPortB,
-    Shifter,
-    Result,
-    ProductLow,
-    ProductHigh,
-    Flags,
-    Address,
-    LoadBuffer,
-    StoreBuffer,
-    RamWord,
-    InputA,
-    InputB,
-    Transfer,
-    DmaTransfer,
-}
-
-/// It takes the word at `next` in each cycle, up to `limit`.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Fetcher {
-    next: u32,
-    limit: u32,
-    flash_line: u32,
-}
-
-impl<W: Numbers> Held<W> {
-    /// For a trace that starts at the instruction at `address`. The latches are zero, so that it
-    /// shows nothing from before the trigger.
-    pub fn starting_at(address: u32) -> Self {
-        let next = (address & !3).saturating_add(FETCH_AHEAD);
-        Self { fetcher: Fetcher { next, ..Fetcher::default() }, ..Self::default() }
-    }
-
-    /// Puts a value in a latch, and returns the bits that change.
-    #[inline(always)]
-    fn drive(&mut self, holder: Holder, value: W) -> W {
-        std::mem::replace(&mut self.words[holder as usize], value) ^ value
-    }
 }
 
 impl<S: Sink> Terms<S> {

@@ -4,10 +4,11 @@ use super::group::{Group, Progress};
 use super::word::Lanes;
 use super::{RunsInLanes, Set};
 use crate::bus::Bus;
+use crate::held::Held;
 use crate::host_cpu::Vectors;
 use crate::numbers::Numbers;
 use crate::power::Power;
-use crate::terms::{Held, Terms};
+use crate::terms::Terms;
 use crate::wires::Clock;
 use crate::word::{Registers, Word};
 

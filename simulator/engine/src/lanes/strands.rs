@@ -6,12 +6,13 @@ use super::strand::{CYCLES_ASIDE, Stage, Strand, Stretch};
 use super::word::Lanes;
 use super::{MOST_LANES, RunsInLanes, Set};
 use crate::bus::Bus;
+use crate::held::Held;
 use crate::host_cpu::Vectors;
 use crate::machine::Machine;
 use crate::numbers::Numbers;
 use crate::power::{PULSE_CYCLES, Power, PowerModel};
 use crate::recorder::{Edges, Served};
-use crate::terms::{Held, LOOK_BACK, Terms};
+use crate::terms::{LOOK_BACK, Terms};
 use crate::wires::Event;
 use crate::word::Word;
 
