@@ -48,10 +48,11 @@ def can_verify(cipher: registry.Variant) -> bool:
 
 
 def _in_bulk(cipher: registry.Variant, columns: Mapping[str, Bytes]) -> Bytes:
-    texts = columns["plaintext"]
-    sealed = np.hstack([texts, np.zeros((len(texts), cipher.tag_bytes), np.uint8)])
+    count, length = columns["plaintext"].shape
+    sealed = np.zeros((count, length + cipher.tag_bytes), np.uint8)
+    sealed[:, :length] = columns["plaintext"]
     keys, nonces, aads = (np.ascontiguousarray(columns[name]) for name in ("key", "nonce", "aad"))
-    _engine.seal_rows(cipher.algorithm, keys, nonces, aads, sealed := np.ascontiguousarray(sealed))
+    _engine.seal_rows(cipher.algorithm, keys, nonces, aads, sealed)
     return sealed
 
 

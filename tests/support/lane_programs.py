@@ -41,9 +41,7 @@ class Arm:
         pieces = arm_programs.sort_by_core(pieces, core, folder)[0]
         pieces += arm_programs.extensions(rng, core, count)
         base, high, low = _firmware(nano)
-        self.listings = [
-            "\n".join(rng.sample(pieces, rng.choice([2, 8, 30]))) for _ in range(count)
-        ]
+        listings = ["\n".join(rng.sample(pieces, rng.choice([2, 8, 30]))) for _ in range(count)]
         block = self.board.ram_start + 0x2800 - 256
         source = f".org {self.START}\n" + "".join(
             f"""
@@ -60,7 +58,7 @@ class Arm:
             9: ldr r1, [r0]; b 9b
             .ltorg
             """
-            for n, code in enumerate(self.listings)
+            for n, code in enumerate(listings)
         )
         own = helpers.assemble(source, folder, self.board).program
         self.program = Program(base.flash.ljust(self.START) + own.flash[self.START :])
@@ -83,10 +81,10 @@ class Avr:
         self.rng, self.board = rng, avr_programs.XMEGA
         base, high, low = _firmware(self.board)
         generator = avr_programs.Generator(rng)
-        self.listings = [generator.program(rng.choice([2, 8, 30])) for _ in range(count)]
+        listings = [generator.program(rng.choice([2, 8, 30])) for _ in range(count)]
         look_up = "ldi r31, 0xff; lpm r3, Z; ldi r31, 0x25; st Z, r4; mov r30, r5; ld r6, Z"
         source = [f".org {self.START}; subroutine: inc r2; ret"]
-        for n, code in enumerate(self.listings):
+        for n, code in enumerate(listings):
             source += [f".type p{n}, @function; p{n}: call {high}"]
             source += [f"lds r{register}, 0x8a0" for register in range(32)]
             source += [look_up, code, *(f"push r{register}" for register in range(32))]
@@ -101,7 +99,7 @@ class Avr:
         return _bytes(self.rng, avr_programs.EDGE_VALUES, count, 32)
 
 
-class _ReceivingGenerator(msp430.Generator):
+class _GeneratorThatStays(msp430.Generator):
     def leave(self):
         return self
 
@@ -114,9 +112,9 @@ class Msp430:
         self.rng, self.board = rng, hardware.board("cw308-msp430")
         base, high, low = _firmware(self.board)
         image = bytearray(base.flash)
-        self.starts, self.listings, start = [], [], self.START
+        self.starts, start = [], self.START
         for _ in range(count):
-            code = _ReceivingGenerator(start, rng).emit("call", msp430.immediate(high))
+            code = _GeneratorThatStays(start, rng).emit("call", msp430.immediate(high))
             for register in map(msp430.register, msp430.DATA):
                 code.emit("mov", msp430.absolute(self.RECEIVED), register).emit("swpb", register)
                 code.emit("bis", msp430.absolute(self.RECEIVED), register)
@@ -128,7 +126,6 @@ class Msp430:
             code.jump(7, -3)
             image[start - self.board.flash_start : code.here - self.board.flash_start] = bytes(code)
             self.starts.append(start)
-            self.listings.append("\n".join(code.listing))
             start = code.here
         self.program = Program(bytes(image))
 
