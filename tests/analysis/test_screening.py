@@ -235,7 +235,7 @@ def test_the_compiled_loop_equals_numpy(monkeypatch, rng):
 
 @pytest.mark.parametrize(
     ("dtype", "count", "width"),
-    [("i2", 9003, 37), ("i2", 7, 2100), ("u2", 9001, 20), ("i1", 50, 9)],
+    [("i2", 9003, 37), ("i2", 7, 2100), ("i2", 26, 35), ("u2", 9001, 20), ("i1", 50, 19)],
 )
 def test_the_loop_that_also_sums_columns_is_exact(dtype, count, width, monkeypatch, rng):
     least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
@@ -255,8 +255,8 @@ def test_the_loop_that_also_sums_columns_is_exact(dtype, count, width, monkeypat
         assert np.array_equal(totals, [values.sum(axis=0), (values**2).sum(axis=0)])
 
 
-@pytest.mark.parametrize("order", [1, 3])
-def test_tvla_is_the_same_compiled_and_on_any_threads(order, monkeypatch, rng, tmp_path):
+@pytest.mark.parametrize(("order", "stop"), [(1, 38), (1, 18), (3, 38)])
+def test_tvla_is_the_same_compiled_and_on_any_threads(order, stop, monkeypatch, rng, tmp_path):
     samples, groups = rng.integers(-99, 99, (3000, 40), np.int16), rng.integers(0, 2, 3000, "u1")
     samples[2900], samples[1500], samples[70] = samples[3], 0, 20 * samples[70]
     traces = stored(tmp_path / "set", samples, 200, group=groups)
@@ -264,7 +264,7 @@ def test_tvla_is_the_same_compiled_and_on_any_threads(order, monkeypatch, rng, t
     for least, jobs in [(2**20, 1), (0, 1), (0, 3)]:
         monkeypatch.setattr(measures, "_COMPILED_FROM", least)
         monkeypatch.setattr(workers, "analysis_jobs", lambda jobs=jobs: jobs)
-        result = analysis.tvla(traces, order=order, window=(3, 38))
+        result = analysis.tvla(traces, order=order, window=(3, stop))
         results.append((result.to_json(), result.power.t[order].tolist()))
     assert results[0] == results[1] == results[2]
     assert [defect.traces for defect in result.defects] == [(1500,), (2900,), (70,)]

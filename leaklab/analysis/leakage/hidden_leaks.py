@@ -84,11 +84,11 @@ def _components(values: Array) -> Array:
     Marchenko and Pastur, 1967. With few samples none could stand out so, and half the sum will do.
     """
     traces, samples = values.shape
-    sizes, axes = np.linalg.eigh(values.T @ values)
+    sizes = np.linalg.eigvalsh(products := values.T @ values)
     # Each is compared with itself and the smaller ones, since a large one dwarfs the rest.
     sums = np.cumsum(sizes)
     by_chance = (1 + np.sqrt(samples / traces)) ** 2 * sums / samples
     stands_out = sizes > np.minimum(_STANDS_OUT * by_chance, sums / 2)
     most = min(_MOST_COMPONENTS, samples // 3)
     count = np.flatnonzero(stands_out[::-1][:most]).max(initial=-1) + 1
-    return np.asarray(axes[:, samples - count :])
+    return np.asarray(np.linalg.eigh(products)[1][:, -count:] if count else products[:, :0])

@@ -35,7 +35,7 @@ class Examples:
         """Returns the distances from each group's mean, at a few hundred of the `columns`."""
         columns = np.arange(self.samples.shape[1]) if columns is None else columns
         spread = np.linspace(0, len(columns) - 1, min(len(columns), _MOST_SAMPLES)).astype(int)
-        values = self.finite[:, columns[spread]].astype(np.float64)
-        for group in np.unique(self.groups):
-            values[self.groups == group] -= values[self.groups == group].mean(axis=0)
-        return values
+        values = self.finite.take(columns[spread], axis=1).astype(np.float64)
+        groups, members = np.unique(self.groups, return_inverse=True)
+        values -= np.array([values[self.groups == group].mean(axis=0) for group in groups])[members]
+        return np.asarray(values)

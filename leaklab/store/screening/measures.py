@@ -134,11 +134,12 @@ def _sum_rows(
         weighted = bits[:, hashed] @ _MULTIPLIERS[: len(hashed)]
         return powers, weighted + bits.sum(axis=1, dtype=np.uint32)
 
-    from leaklab.store.screening import kernel
+    from leaklab.store.screening import kernel, vector_loop
 
     powers, hashes = np.empty((2, len(samples))), np.empty(len(samples), np.uint64)
     common = bits, hashed, _MULTIPLIERS, powers, hashes
-    if columns is None or samples.dtype.kind == "f" or samples.itemsize > 2:
+    is_small = samples.dtype.kind != "f" and samples.itemsize <= 2
+    if columns is None or not is_small or len(window) < vector_loop.LANES:
         kernel.sum_rows(samples, window.start, reference, *common)
         return powers, hashes
     columns.totals = np.zeros((len(columns.classes), 2, len(window)), np.int64)

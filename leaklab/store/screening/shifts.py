@@ -41,9 +41,10 @@ class Matcher:
         return np.asarray(self.correlations(pattern).argmax(axis=1) - self.reach)
 
     def _sums(self, values: Array) -> Array:
-        running = np.zeros((len(values), values.shape[1] + 1))
-        np.cumsum(values, axis=1, dtype=np.float64, out=running[:, 1:])
-        return running[:, self._length :] - running[:, : -self._length]
+        """Returns the sum at each shift: the one before, with one value in and one out."""
+        first = values[:, : self._length].sum(axis=1, dtype=np.float64, keepdims=True)
+        steps = values[:, self._length :].astype(np.float64) - values[:, : 2 * self.reach]
+        return np.cumsum(np.hstack([first, steps]), axis=1)
 
 
 def middles(traces: Array, shifts: Array, reach: int) -> Array:
