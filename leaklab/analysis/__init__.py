@@ -41,24 +41,27 @@ if TYPE_CHECKING:
     from leaklab.analysis.single_trace.spa import SpaResult, spa
     from leaklab.analysis.statistics.welch import WelchTest
 else:
-    _MODULES = (
-        "correlation.cpa",
-        "correlation.success_rate",
-        "leakage.channel",
-        "leakage.snr",
-        "leakage.tvla",
-        "preprocessing.storing",
-        "profiled.learning",
-        "shunt_energy",
-        "single_trace.spa",
-        "statistics.welch",
-    )
+    _NAMES_IN = {
+        "correlation.cpa": ("cpa",),
+        "correlation.result": ("CpaResult",),
+        "correlation.success_rate": ("SuccessResult", "success"),
+        "leakage.channel": ("ChannelResult",),
+        "leakage.snr": ("SnrResult", "snr"),
+        "leakage.tvla": ("tvla",),
+        "leakage.tvla_result": ("TvlaResult",),
+        "preprocessing.storing": ("preprocess",),
+        "profiled.learning": ("profile",),
+        "profiled.templates": ("Profile",),
+        "shunt_energy": ("EnergyResult", "energy"),
+        "single_trace.spa": ("SpaResult", "spa"),
+        "statistics.welch": ("WelchTest",),
+    }
 
     def __getattr__(name):
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
+        for module, names in _NAMES_IN.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
         return [*globals(), *__all__]

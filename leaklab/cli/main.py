@@ -3,6 +3,7 @@
 The commands are imported only once Ctrl-C is handled, because importing them takes a moment.
 """
 
+import gc
 import io
 import os
 import signal
@@ -121,4 +122,5 @@ def main() -> None:
             stream.flush()
         except OSError:  # Python would try again as it exits, and change the status to 120
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # or Python, as it exits, searches all that Numba loaded for 0.4 s
     sys.exit(_EXIT_BY_SIGNAL + _received[0] if _received and status == EXIT_INTERRUPTED else status)
