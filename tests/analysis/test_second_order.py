@@ -193,3 +193,20 @@ def test_twenty_simulated_keys_by_the_difference_of_means(tmp_path):
         result = cpa(traces, FIRST, bit=0, window=(880, 1320))
         assert (result.secret, result.checked) == (bytes(traces.columns["key"][0]), True), seed
     print("Difference of means: 20 keys at 1,000")
+
+
+def test_the_unit_of_the_samples_does_not_matter(rng, tmp_path):
+    samples, plaintext = masked(rng, 2000)
+
+    def attack(unit, dtype):
+        scaled = (unit * samples.astype(float)).astype(dtype)
+        traces = stored(tmp_path / str(unit), scaled, plaintext=plaintext)
+        return cpa(traces, FIRST, order=2, shares=[(16, 20), (20, 24)])
+
+    usual = attack(1, "f4")
+    for unit in (1e19, 1e-25):
+        result = attack(unit, "f4")
+        assert (result.secret, result.confident) == (KEY[:2], True)
+        assert result.scores == pytest.approx(usual.scores, abs=1e-4)
+    with pytest.raises(LeaklabError, match="too large to correlate"):
+        attack(1e100, "f8")

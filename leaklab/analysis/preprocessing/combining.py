@@ -17,6 +17,8 @@ from leaklab.errors import LeaklabError, check_choice, check_range
 from leaklab.option_names import either, option
 
 COMBINATIONS = {"product": "CenteredProduct", "difference": "AbsoluteDifference"}
+# Beyond this deviation, or its reciprocal, a product needs double precision.
+_MOST_SINGLE = 1e12
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,9 @@ class Combined(Leakage):
         self._combination = getattr(high_order, COMBINATIONS[combine])
         # The samples are centred already, on the means of the whole set and not of a batch.
         self._options = {"mean": np.zeros(len(samples), np.float32)} if combine == "product" else {}
+        sizes = self._single.deviation
+        is_usual = (sizes < _MOST_SINGLE) & ((sizes > 1 / _MOST_SINGLE) | (sizes == 0))
+        self._sizes = sizes.astype(np.float32) if is_usual.all() else sizes
         super().__init__(single._traces, single._rows, range(len(pairs)), list(single._columns))
 
     @property
@@ -105,5 +110,4 @@ class Combined(Leakage):
     def _read(self, rows: slice, positions: Indices) -> Floats:
         first, second = self._members[positions].T
         combine = self._combination(first, second, mode="same", **self._options)
-        centred = self._single.scores(rows) * self._single.deviation.astype(np.float32)
-        return np.asarray(combine(centred), np.float64)
+        return np.asarray(combine(self._single.scores(rows) * self._sizes), np.float64)

@@ -9,6 +9,7 @@ import numpy as np
 from leaklab.analysis.arrays import Array, Floats, Indices, Singles
 from leaklab.analysis.inputs import finite_samples
 from leaklab.analysis.statistics.moments import ExactSums, Moments
+from leaklab.errors import LeaklabError
 from leaklab.store import TraceSet
 from leaklab.store.format import compilable
 
@@ -220,6 +221,11 @@ class Leakage:
                 sums = exact if ExactSums.takes(values.dtype) else moments
                 sums.add(values, np.arange(len(values)))
         moments.merge(exact.moments())
+        if not np.isfinite(moments.sums[2]).all():
+            raise LeaklabError(
+                f"The samples of {self._traces.path} are too large to correlate. Check the type "
+                "that they were imported as, or scale them down."
+            )
         self._unscaled = held if self._unscaled is None else self._unscaled[: len(self)]
         return moments.origin + moments.mean, reciprocal_root(moments.central(2))
 
