@@ -6,6 +6,7 @@ import pytest
 from leaklab.evaluate import Subject
 from leaklab.evaluate.gate import judging
 from leaklab.evaluate.gate.evidence import confirming
+from leaklab.evaluate.gate.runs import varying
 from leaklab.evaluate.gate.runs.counting import Timeline
 from leaklab.evaluate.gate.runs.harness import Harness
 from leaklab.simulator.terms import TERMS
@@ -40,7 +41,7 @@ def plain_counts(harness, inputs):
 
 
 @pytest.mark.parametrize("core", ["cortex-m4", "avr-xmega", "msp430"])
-def test_every_kind_of_argument_gives_the_plain_loops_counts(core, tmp_path):
+def test_every_kind_of_argument_gives_the_plain_loops_counts(core, tmp_path, monkeypatch):
     (tmp_path / "code.c").write_text(SOURCE)
     subject = Subject(tmp_path / "code.c", core=core, setup=SET_UP, call=CALLS, channels="power")
     harness, rng = Harness(subject, judging._load(subject)[0]), np.random.default_rng(0)
@@ -54,15 +55,23 @@ def test_every_kind_of_argument_gives_the_plain_loops_counts(core, tmp_path):
     assert np.array_equal(counts, [plain_counts(harness, run) for run in runs])
     assert len({run.tobytes() for run in counts}) == len(runs)
 
+    # Three runs at a time, so that the first lack counts which only vary later.
+    monkeypatch.setattr(varying, "_WHOLE_BYTES", 3 * timeline.counts.size)
+    path, flat = varying.Varying(timeline, list(TERMS), 1), counts.reshape(len(runs), -1)
+    inputs = {slot: [run[slot] for run in runs] for slot in slots}
+    assert np.array_equal(path.measure(inputs, len(runs)), flat[:, path.indices])
+    assert sorted(path.indices) == np.flatnonzero(confirming.varying(flat)).tolist()
+    only = np.array([5, 0])
+    assert np.array_equal(path.measure(inputs, len(runs), only), flat[:, path.indices[only]])
+
 
 @pytest.mark.parametrize("shape", [(2, 1), (10, 5000), (1100, 70)])
 def test_the_engines_scores_are_those_of_the_formula(shape):
     rng = np.random.default_rng(0)
     runs = rng.integers(0, rng.integers(1, 257, shape[1]), shape).astype(np.uint8)
     runs[:, ::7], runs[::2, 1::7] = 255, 255
-    tested = rng.random(shape[1]) < 0.9
     y = runs - runs.mean(axis=0)
-    expected = (y[::2] - y[1::2]).sum(axis=0) / np.sqrt((y**2).sum(axis=0)).clip(1e-9) * tested
+    expected = (y[::2] - y[1::2]).sum(axis=0) / np.sqrt((y**2).sum(axis=0)).clip(1e-9)
     for kind in (np.uint8, np.uint16):  # the second is summed in Python
-        [z] = confirming.z_scores([runs.astype(kind)], tested, order=1)
+        [z] = confirming.z_scores([runs.astype(kind)], order=1)
         assert z == pytest.approx(expected, abs=1e-3)

@@ -22,10 +22,12 @@ falls behind what a leak would give, which can only make a false alarm less like
 import math
 from collections.abc import Callable, Iterable
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from leaklab.evaluate.gate.runs.varying import Runs
 from leaklab.simulator.counting import compare_rows
 
 # How often code that does not leak may get a finding, over all the candidates together.
@@ -41,9 +43,9 @@ _USEFUL_Z = 1
 _PACE, _SLACK = 2, 1
 # By then, a suspect that has kept the pace is over the threshold.
 _MAX_ROUNDS = 16
+# Of those that are held as floats at once.
+_COLUMNS = 2**16
 
-# A row for each run, and a column for each value that is tested.
-Runs = NDArray[np.uint8] | NDArray[np.uint16]
 Scores = NDArray[np.float32]
 
 
@@ -52,26 +54,34 @@ def varying(runs: Runs) -> NDArray[np.bool_]:
     return np.asarray(runs.min(axis=0) != runs.max(axis=0))
 
 
-def z_scores(batches: Iterable[Runs], tested: NDArray[np.bool_], order: int) -> Scores:
+def widened(table: NDArray[Any], width: int) -> NDArray[Any]:
+    """Adds zeros for the columns that have been found to vary since the table was made."""
+    missing = np.zeros((len(table), width - table.shape[1]), table.dtype)
+    return np.hstack([table, missing]) if missing.size else table
+
+
+def z_scores(batches: Iterable[Runs], order: int) -> Scores:
     """Returns z for each order and column. The rows of a batch belong to the two groups in turn.
 
     At order k, y is the k-th power of the distance from the batch's mean.
     """
-    difference, squares = np.zeros((2, order, len(tested)), np.float32)
+    difference, squares = np.zeros((2, order, 0), np.float32)
     for runs in batches:
+        difference, squares = widened(difference, runs.shape[1]), widened(squares, runs.shape[1])
         if order == 1 and runs.dtype == np.uint8:
             one_difference, one_squares = compare_rows(runs.astype(np.uint8, copy=False))
-            difference += one_difference * tested
+            difference += one_difference
             squares += one_squares
             continue
-        columns = np.flatnonzero(varying(runs) & tested)
-        deviations = runs.take(columns, axis=1).astype(np.float32)
-        deviations -= deviations.mean(axis=0)
-        for index in range(order):
-            y = deviations ** (index + 1) if index else deviations
-            y = y - y.mean(axis=0) if index else y
-            difference[index, columns] += y[::2].sum(axis=0) - y[1::2].sum(axis=0)
-            squares[index, columns] += np.einsum("ij,ij->j", y, y)
+        for start in range(0, runs.shape[1], _COLUMNS):
+            columns = slice(start, start + _COLUMNS)
+            deviations = runs[:, columns].astype(np.float32)
+            deviations -= deviations.mean(axis=0)
+            for index in range(order):
+                y = deviations ** (index + 1) if index else deviations
+                y = y - y.mean(axis=0) if index else y
+                difference[index, columns] += y[::2].sum(axis=0) - y[1::2].sum(axis=0)
+                squares[index, columns] += np.einsum("ij,ij->j", y, y)
     np.divide(difference, np.sqrt(squares), out=difference, where=squares > 0)
     return np.asarray(difference)
 
@@ -79,21 +89,24 @@ def z_scores(batches: Iterable[Runs], tested: NDArray[np.bool_], order: int) -> 
 class Confirmation:
     """Adds up the comparisons whose runs have the same columns."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._products, self._weights = np.zeros((2, *shape), np.float32)
+    def __init__(self, order: int) -> None:
+        # The evidence is sum(z^2) from both halves.
+        self._products, self._weights, self._evidence = np.zeros((3, order, 0), np.float32)
         self._comparisons = 0
-        # From both halves: sum(z^2), and each comparison's useful z with their flat indices.
-        self._evidence = np.zeros(shape, np.float32)
-        self._useful: list[tuple[NDArray[np.intp], Scores]] = []
+        # Each comparison's useful z from both halves, and their indices in Fortran's order, which
+        # new columns do not change.
+        self._useful: list[tuple[NDArray[np.uint32], Scores]] = []
 
     def add(self, search: Scores, fresh: Scores) -> None:
-        self._products += search * fresh
-        self._weights += search**2
+        width = fresh.shape[1]
+        search = widened(search, width)
+        self._products = widened(self._products, width) + search * fresh
+        self._weights = widened(self._weights, width) + search**2
         self._comparisons += 1
         both = (search + fresh) / math.sqrt(2)
-        self._evidence += both**2
-        indices = np.flatnonzero(np.abs(both) > _USEFUL_Z)
-        self._useful.append((indices, both.take(indices)))
+        self._evidence = widened(self._evidence, width) + both**2
+        indices = np.flatnonzero(np.abs(both.T) > _USEFUL_Z)
+        self._useful.append((indices.astype(np.uint32), both.T.take(indices)))
 
     def candidates(self) -> NDArray[np.bool_]:
         return self._stands_out(self._weights, _CANDIDATE_MARGIN)
@@ -106,7 +119,7 @@ class Confirmation:
 
     def follow_up(
         self,
-        measure: Callable[[int, NDArray[np.bool_]], Scores],
+        measure: Callable[[int, NDArray[np.intp]], Scores],
         known: NDArray[np.bool_],
         rate: float,
     ) -> NDArray[np.bool_]:
@@ -114,24 +127,23 @@ class Confirmation:
 
         `measure` returns z from fresh runs, given a comparison's index and the columns to test.
         """
-        suspects = np.flatnonzero(self._stands_out(self._evidence, _SUSPECT_MARGIN) & ~known)
-        suspects = suspects[np.argsort(self._evidence.take(suspects))[-_MAX_SUSPECTS:]]
+        suspects = np.flatnonzero((self._stands_out(self._evidence, _SUSPECT_MARGIN) & ~known).T)
+        suspects = suspects[np.argsort(self._evidence.T.take(suspects))[-_MAX_SUSPECTS:]]
         weights = np.zeros((self._comparisons, len(suspects)))
         for row, (indices, z) in zip(weights, self._useful, strict=True):
             _, own, theirs = np.intersect1d(suspects, indices, return_indices=True)
             row[own] = z[theirs]
         weights /= np.linalg.norm(weights, axis=0)
-        tested = np.zeros(known.shape[1], bool)
-        tested[suspects % len(tested)] = True
+        columns, orders = np.divmod(suspects, len(known))
 
         limit = threshold(len(suspects) * _MAX_ROUNDS, rate)
         leaks, sums = np.zeros_like(known), np.zeros(len(suspects))
         is_open = np.ones(len(suspects), bool)
         for rounds in range(1, _MAX_ROUNDS + 1):
             for index in np.flatnonzero(weights[:, is_open].any(axis=1)).tolist():
-                sums += weights[index] * measure(index, tested).take(suspects)
+                sums += weights[index] * measure(index, columns)[orders, range(len(orders))]
             confirmed = is_open & (sums > limit * math.sqrt(rounds))
-            leaks.put(suspects[confirmed], True)
+            leaks[orders[confirmed], columns[confirmed]] = True
             is_open &= ~confirmed & (sums > _PACE * rounds - _SLACK)
         return leaks
 

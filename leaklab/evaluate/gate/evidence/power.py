@@ -10,21 +10,14 @@ from numpy.typing import NDArray
 from leaklab.evaluate.gate.evidence import confirming, meetings
 from leaklab.evaluate.gate.evidence.locating import Locator
 from leaklab.evaluate.gate.reports.results import Finding
-from leaklab.evaluate.gate.runs.comparisons import (
-    MIN_GROUP,
-    PLAN,
-    TOTAL,
-    Comparison,
-    Paths,
-    by_path,
-)
-from leaklab.evaluate.gate.runs.counting import Timeline
+from leaklab.evaluate.gate.runs.comparisons import MIN_GROUP, PLAN, Comparison, by_path
 from leaklab.evaluate.gate.runs.harness import Inputs, Run
+from leaklab.evaluate.gate.runs.varying import TOTAL, Varying
 from leaklab.evaluate.gate.subject import Subject
 from leaklab.option_names import option
 from leaklab.simulator.c_library import MARKS
 from leaklab.simulator.models import USUAL_NOISE, Model, load_model
-from leaklab.simulator.terms import COLUMN, TERMS
+from leaklab.simulator.terms import TERMS
 
 # A comparison has two groups in the search, and two of fresh runs.
 _GROUPS = 4
@@ -64,24 +57,24 @@ def test(subject: Subject, locator: Locator, tracked: list[Run]) -> PowerEvidenc
     given: Inputs | None = None
     for series in range(_MAX_SERIES):
         comparisons = [
-            Comparison(subject, series * len(PLAN) + number, terms, given)
-            for number in range(count)
+            Comparison(subject, series * len(PLAN) + number, given) for number in range(count)
         ]
-        paths = by_path(harness, comparisons)
+        lines = by_path(harness, comparisons)
+        paths = {Varying(line, terms, subject.order): some for line, some in lines.items()}
         if is_masked:
             # These add up to less than the whole, however many series there are.
             rate = confirming.FALSE_ALARM_RATE / 2 ** (series + 1)
             found, method = _confirmed(subject, paths, size, rate)
         else:
             found, method = _exact(paths)
-        leaks += [leak for timeline, orders in found for leak in _leaks(timeline, orders)]
+        leaks += [leak for path, orders in found for leak in _leaks(path, orders)]
         notes.append(
             f"Power, with the public inputs of another path: {method}"
             if series
             else f"Power: {len(terms)} terms of the model {subject.model.name}, each alone and "
             f"without noise, in {count} comparisons of secrets. {method}"
         )
-        parts_at = next((line.parts_at for line in paths if line.parts_at is not None), None)
+        parts_at = next((line.parts_at for line in lines if line.parts_at is not None), None)
         if parts_at is not None:
             doubt = (
                 f"The runs differ in their timing or flow after {locator.instruction(parts_at)}, "
@@ -165,29 +158,30 @@ def _marked_secret(runs: list[Run], locator: Locator) -> str | None:
     return None
 
 
-# For each path that the public inputs led to, whether each column leaks at each order.
-_Found = list[tuple[Timeline, NDArray[np.bool_]]]
+_Paths = dict[Varying, list[Comparison]]
+# For each path that the public inputs led to, whether each varying count leaks at each order.
+_Found = list[tuple[Varying, NDArray[np.bool_]]]
 
 
-def _confirmed(subject: Subject, paths: Paths, size: int, rate: float) -> tuple[_Found, str]:
+def _confirmed(subject: Subject, paths: _Paths, size: int, rate: float) -> tuple[_Found, str]:
     """Half of the `rate` of false alarms is for the fresh runs, and half for the follow-up."""
     runs = 0
 
-    def measure(line: Timeline, index: int, tested: NDArray[np.bool_]) -> confirming.Scores:
+    def measure(
+        path: Varying, index: int, only: NDArray[np.intp] | None = None
+    ) -> confirming.Scores:
         nonlocal runs
         runs += 2 * size
-        return confirming.z_scores(paths[line][index].batches(line, size), tested, subject.order)
+        return confirming.z_scores(paths[path][index].batches(path, size, only), subject.order)
 
-    tests: dict[Timeline, confirming.Confirmation] = {}
-    for line, comparisons in paths.items():
-        tested = comparisons[0].tested(line)
-        tests[line] = confirming.Confirmation((subject.order, len(tested)))
+    tests = {path: confirming.Confirmation(subject.order) for path in paths}
+    for path, comparisons in paths.items():
         for index in range(len(comparisons)):
-            tests[line].add(measure(line, index, tested), measure(line, index, tested))
+            tests[path].add(measure(path, index), measure(path, index))
     candidates = sum(int(test.candidates().sum()) for test in tests.values())
     threshold = confirming.threshold(candidates, rate / 2)
-    largest = max(float(test.scores().max()) for test in tests.values())
-    found = [(line, test.scores() > threshold) for line, test in tests.items()]
+    largest = max(float(test.scores().max(initial=0)) for test in tests.values())
+    found = [(path, test.scores() > threshold) for path, test in tests.items()]
     method = (
         f"To order {subject.order}, {runs // 2:,} simulated traces gave {candidates:,} candidates. "
         f"On {runs // 2:,} fresh ones the largest score is {largest:.1f}, against {threshold:.1f}."
@@ -195,29 +189,31 @@ def _confirmed(subject: Subject, paths: Paths, size: int, rate: float) -> tuple[
     # A leak decides the verdict already, unless it is accepted.
     if largest <= threshold or subject.accept:
         runs = 0
-        for line, leaks in found:
-            leaks |= tests[line].follow_up(partial(measure, line), leaks, rate / 2 / len(found))
+        for path, leaks in found:
+            leaks |= tests[path].follow_up(partial(measure, path), leaks, rate / 2 / len(found))
         method += f" The closest were followed up on {runs:,} more." * bool(runs)
     return found, method
 
 
-def _exact(paths: Paths) -> tuple[_Found, str]:
+def _exact(paths: _Paths) -> tuple[_Found, str]:
     """With no masks, only the secrets differ between runs, so any difference is a leak."""
     found = []
-    for line, comparisons in paths.items():
-        differs = np.zeros((1, line.counts.size), bool)
+    for path, comparisons in paths.items():
+        differs = np.zeros((1, 0), bool)
         for one in comparisons:
-            for runs in one.batches(line, MIN_GROUP):
-                differs |= confirming.varying(runs)
-        found.append((line, differs & comparisons[0].tested(line)))
+            for runs in one.batches(path, MIN_GROUP):
+                differs = confirming.widened(differs, runs.shape[1]) | confirming.varying(runs)
+        found.append((path, differs))
     return found, "No argument is random[N], so any difference is a leak."
 
 
-def _leaks(timeline: Timeline, orders: NDArray[np.bool_]) -> Iterator[meetings.Leak]:
+def _leaks(path: Varying, orders: NDArray[np.bool_]) -> Iterator[meetings.Leak]:
     """Yields each at its lowest order, and a cycle's total only if no term explains it."""
-    leaking = orders.any(axis=0).reshape(timeline.counts.shape)
-    leaking[leaking.sum(axis=1) > 1, COLUMN[TOTAL]] = False
-    names, lowest = list(TERMS), orders.argmax(axis=0).reshape(leaking.shape) + 1
-    for row, column in np.argwhere(leaking).tolist():
+    leaking = np.flatnonzero(orders.any(axis=0))
+    leaking = leaking[path.indices[leaking].argsort()]
+    rows, columns = np.divmod(path.indices[leaking], len(TERMS))
+    names, in_row = list(TERMS), np.bincount(rows)
+    for row, column, lowest in zip(rows, columns, orders[:, leaking].argmax(axis=0), strict=True):
         term = None if names[column] == TOTAL else names[column]
-        yield meetings.Leak(timeline, row, term, int(lowest[row, column]))
+        if term or in_row[row] == 1:
+            yield meetings.Leak(path.timeline, int(row), term, int(lowest) + 1)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaklab.evaluate.gate.runs import trials
-from leaklab.evaluate.gate.runs.counting import Counts, Timeline
+from leaklab.evaluate.gate.runs.counting import Timeline
 from leaklab.evaluate.gate.runs.harness import Harness, Inputs, ManyInputs
+from leaklab.evaluate.gate.runs.varying import Runs, Varying
 from leaklab.evaluate.gate.subject import Subject
-from leaklab.simulator.terms import COLUMN
 
 # Each comparison's public inputs, and the secrets of its two groups. `fixed` is drawn once for the
 # comparison, and `varying` for each run. The public inputs are the same in all its runs, since a
@@ -29,20 +29,15 @@ PLAN = [
 ]
 # With fewer runs in a group, not even two different constants make a candidate.
 MIN_GROUP = 5
-_BATCH_BYTES = 2**26
-# The engine's constants are never tested, so this one's column holds each cycle's total.
-TOTAL = "clock"
+_BATCH_COUNTS = 2**26
 
 
 class Comparison:
     """Follows a line of `PLAN`, with the public inputs of `given` if there are any."""
 
-    def __init__(
-        self, subject: Subject, number: int, terms: list[str], given: Inputs | None = None
-    ) -> None:
+    def __init__(self, subject: Subject, number: int, given: Inputs | None = None) -> None:
         self._slots, self._seed, self._number = subject.script.slots, subject.seed, number
         self._runs = itertools.count()
-        self._columns, self._order = [COLUMN[name] for name in terms], subject.order
         name, *secrets = PLAN[number % len(PLAN)]
         public = self._filler(name) if given is None else given.__getitem__
         self._fixed = [
@@ -58,25 +53,13 @@ class Comparison:
         # The inputs of one run, which shows the path that the others should take.
         self.example = {slot: data for slot, [data] in self._inputs([1]).items()}
 
-    def tested(self, timeline: Timeline) -> NDArray[np.bool_]:
-        """Returns which columns of its batches are to be tested."""
-        tested = np.zeros(timeline.counts.shape, bool)
-        # A sum hides nothing at first order. At a higher one, it joins shares in two terms.
-        tested[:, self._columns + [COLUMN[TOTAL]] * (self._order > 1)] = True
-        return tested.reshape(-1)
-
-    def batches(self, timeline: Timeline, size: int) -> Iterator[Counts | NDArray[np.uint16]]:
-        """Yields `size` new runs of each group, one flat row for each and the groups in turn."""
-        most = max(MIN_GROUP, _BATCH_BYTES // (2 * timeline.counts.size))
+    def batches(
+        self, varying: Varying, size: int, only: NDArray[np.intp] | None = None
+    ) -> Iterator[Runs]:
+        """Yields `size` new runs of each group, a row for each and the groups in turn."""
+        most = max(MIN_GROUP, _BATCH_COUNTS // (2 * varying.timeline.counts.size))
         for part in np.array_split(np.arange(size), -(-size // most)):
-            runs = np.empty((2 * len(part), *timeline.counts.shape), np.uint8)
-            timeline.count(self._inputs([0, 1] * len(part)), runs)
-            yield (self._with_totals(runs) if self._order > 1 else runs).reshape(len(runs), -1)
-
-    def _with_totals(self, runs: Counts) -> NDArray[np.uint16]:
-        wide = runs.astype(np.uint16)
-        wide[..., COLUMN[TOTAL]] = runs[..., self._columns].sum(axis=-1)
-        return wide
+            yield varying.measure(self._inputs([0, 1] * len(part)), 2 * len(part), only)
 
     def _inputs(self, groups: list[int]) -> ManyInputs:
         """Returns those of a new run in each of the `groups`."""
@@ -93,13 +76,10 @@ class Comparison:
         return trials.random_bytes(self._slots, self._seed, f"power {self._number} {name}")
 
 
-# The comparisons whose runs take the same path, and so have the same columns.
-Paths = dict[Timeline, list[Comparison]]
-
-
-def by_path(harness: Harness, comparisons: list[Comparison]) -> Paths:
+def by_path(harness: Harness, comparisons: list[Comparison]) -> dict[Timeline, list[Comparison]]:
+    """Groups the comparisons whose runs take the same path, and so have the same columns."""
     timelines: dict[bytes, Timeline] = {}
-    paths: Paths = {}
+    paths: dict[Timeline, list[Comparison]] = {}
     for one in comparisons:
         new = Timeline(harness, one.example)
         paths.setdefault(timelines.setdefault(new.addresses.tobytes(), new), []).append(one)
