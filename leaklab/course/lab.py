@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from os import PathLike
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
@@ -89,10 +90,11 @@ class Lab:
             raise LeaklabError(
                 f'Give the set a name before the count, such as "aes", not {name!r}.'
             )
+        path = self.folder / self._inside(name, "To record elsewhere, use `capture.record`.")
         _check_options("lab.record", options, capture.record)
         options.setdefault("scope", self.scope)
         options.setdefault("power", None if options["scope"] else self._power)
-        return recording.record(experiment, self.folder / name, traces, **options)
+        return recording.record(experiment, path, traces, **options)
 
     def send(
         self, victim: capture.Experiment, nonce: bytes, aad: bytes, ciphertext: bytes, tag: bytes
@@ -111,6 +113,7 @@ class Lab:
         A file that was edited stays as it is until the cell's text changes. Whatever is replaced
         is first copied to the folder `earlier`.
         """
+        name = self._inside(name, "To write elsewhere, use `Path.write_text`.")
         file, remark = student_files.save(self.folder, name, text, sys._getframe(1))
         if remark:
             print(remark)
@@ -145,6 +148,18 @@ class Lab:
         heading = f"{title} ({source(self.simulated if simulated is None else simulated)})"
         cells = [tuple(map(_cell, row)) for row in (names, *rows)]
         return Summary(brief=heading, heading=heading, table=cells)
+
+    def _inside(self, name: str | PathLike[str], remedy: str) -> str:
+        """Returns the name from the lab's folder. A lab replaces files, so it stays in there."""
+        # Links are not followed: a student may keep a large set on another disk.
+        folder = self.folder.absolute()
+        path = Path(normpath(folder / name))
+        if folder not in path.parents or Path(name).parts[0] == "~":
+            raise LeaklabError(
+                f'"{name}" is not inside this lab\'s folder, {self.folder}. Give only a name, with '
+                f"no folder before it. {remedy}"
+            )
+        return str(path.relative_to(folder))
 
 
 def checks_of(number: int) -> dict[str, Work]:

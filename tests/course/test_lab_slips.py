@@ -51,6 +51,26 @@ def first_is(byte):
     return lambda index, rng: {"plaintext": bytes([byte * (index == 0)]) * 16}
 
 
+@pytest.mark.parametrize("name", ["../x", "a/../../lab2/x", "../lab1", "{tmp}/x", "~/x"])
+def test_a_lab_writes_nothing_outside_its_folder(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    lab, name = Lab(1), name.format(tmp=tmp_path)
+    before = set(tmp_path.rglob("*"))
+    with pytest.raises(LeaklabError, match=r"not inside this lab's folder.*capture\.record"):
+        lab.record(lab.experiment("aes-sbox"), name, 1)
+    with pytest.raises(LeaklabError, match="not inside this lab's folder"):
+        lab.write(name, "text")
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_name_may_be_any_path_inside_the_folder(tmp_path):
+    lab = Lab(1)
+    for name in ("day 1/a", "x/../b", lab.folder.absolute() / "c"):
+        lab.record(lab.experiment("aes-sbox", region="cipher"), name, 1, samples=50)
+    assert sets_on_disk(tmp_path / "traces/lab1") == ["b", "c", "day 1/a"]
+    assert lab.write("x/../notes.txt", "text") == lab.folder / "notes.txt"
+
+
 def test_an_interrupted_capture_continues(tmp_path, capsys):
     assert interrupt().startswith("10 of 30 traces are kept")
     chunk = tmp_path / "traces/lab1/a/samples/c/0/0"
