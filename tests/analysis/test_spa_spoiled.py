@@ -1,5 +1,6 @@
-"""SPA on traces from an imperfect bench: it may be in doubt, but is never confident and wrong."""
+"""SPA on traces from an imperfect bench: it is right, in doubt, or says what it assumed."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -26,9 +27,9 @@ USUAL_BENCH = [spoiling.clock_error, spoiling.ac_coupling, spoiling.inversion]
 SET_TRACES = 50
 
 
-def recorded(path, variant, count, seed, rate=1, power=None):
+def recorded(path, variant, count, seed, rate=1, power=None, **options):
     """Under the fitted model, whose noise was measured, unless `power` is given."""
-    experiment = Experiment(variant, region="mac", inputs="random-key", seed=seed)
+    experiment = Experiment(variant, region="mac", inputs="random-key", seed=seed, **options)
     front_end = FrontEnd(samples_per_cycle=rate)
     return record(experiment, path, count, power=power, front_end=front_end, overwrite=True, jobs=1)
 
@@ -64,7 +65,9 @@ def outcomes(folder, traces, samples, names, with_block=True, **method):
             counts["unread"] += 1
             continue
         is_wrong = bits_of(result.secret) != bits_of(hash_key(key))
-        assert not (result.confident and is_wrong.any()), f"trace {index}, with {names[index]}"
+        if result.confident and is_wrong.any():
+            assert is_wrong.argmax() >= assumed_from(result), f"trace {index}, with {names[index]}"
+            counts["confident and wrong"] += 1
         counts["confident" if result.confident else "in doubt"] += 1
         is_sure = np.array(result.margins) >= METHODS[result.method].sure_margin
         counts.update({"sure bits": result.sure_bits, "wrong sure bits": sum(is_wrong & is_sure)})
@@ -83,21 +86,22 @@ def branch_outcomes(folder, sets, count, choose, rates):
 
 def test_branches_with_defects_at_random(tmp_path):
     counts = branch_outcomes(tmp_path, range(2), 4, at_random, (1, 4))
-    assert counts["confident"] and counts["in doubt"]
+    assert counts["confident"] and counts["in doubt"] and not counts["confident and wrong"]
     # Readings that are not confident have up to one wrong in a thousand: see docs/spa.md.
     assert counts["wrong sure bits"] <= 1
 
 
 def test_branches_on_a_usual_bench(tmp_path):
-    assert branch_outcomes(tmp_path, range(2), 2, lambda _: USUAL_BENCH, (4,))["confident"] == 4
+    counts = branch_outcomes(tmp_path, range(2), 2, lambda _: USUAL_BENCH, (4,))
+    assert (counts["confident"], counts["confident and wrong"]) == (4, 0)
 
 
 @pytest.mark.acceptance
-@pytest.mark.xfail(reason="lost samples can give a wrong bit: see docs/spa.md", strict=True)
-def test_2000_spoiled_traces_are_never_confidently_wrong(tmp_path):
+def test_2000_spoiled_traces_are_confidently_wrong_only_where_they_warn(tmp_path):
     counts = branch_outcomes(tmp_path, range(100, 140), SET_TRACES, at_random, (4, 1))
     print(f"SPA on simulated traces with 1 to 4 defects: {dict(counts)}")
     assert counts["confident"] + counts["in doubt"] + counts["unread"] == 2000
+    assert counts["confident and wrong"] <= 2000 / 1000
     assert counts["wrong sure bits"] < counts["sure bits"] / 1000
 
 
@@ -108,6 +112,7 @@ def test_most_traces_from_a_usual_bench_are_read(rate, share, tmp_path):
     counts = branch_outcomes(tmp_path, range(200, 204), SET_TRACES, lambda _: USUAL_BENCH, (rate,))
     print(f"SPA with a clock error, AC coupling and inversion, at rate {rate}: {dict(counts)}")
     assert counts["confident"] >= share * 4 * SET_TRACES
+    assert not counts["confident and wrong"]
 
 
 def test_strongly_coloured_noise_and_a_slow_probe(tmp_path):
@@ -134,6 +139,86 @@ def test_lost_samples_put_only_nearby_bits_in_doubt(tmp_path):
     assert (bits_of(result.secret) == bits)[is_sure].all()
     assert not is_sure[bit] and is_sure.sum() >= 120
     assert "in doubt" in result.reason
+
+
+def without_an_xor(samples, whole, bit, offset):
+    """Cuts as many samples as an XOR takes, from `offset` samples after the bit's edge."""
+    bits, lengths = bits_of(whole.secret), np.diff(whole.edges)
+    lost = int(np.quantile(lengths[bits == 1], 0.25) - np.quantile(lengths[bits == 0], 0.25))
+    cut = np.delete(samples, whole.edges[bit] + offset + np.arange(lost))
+    return np.pad(cut, (0, lost), "mean")
+
+
+def assumed_from(result):
+    """The first bit at which the reason says that it assumes no loss."""
+    found = re.search(r"no samples were lost in \d+ of the 0s, from bit (\d+) on", result.reason)
+    return int(found[1]) if found else 128
+
+
+@pytest.mark.parametrize(
+    ("board", "first", "step", "offsets"),
+    [("cwlite-arm", 10, 1, range(5)), ("cwlite-xmega", 8, 8, [3]), ("cw308-msp430", 1, 1, [1, 2])],
+    ids=["arm", "a word's first bit", "msp430"],
+)
+def test_a_1_that_lost_its_xor_is_not_a_sure_0(board, first, step, offsets, tmp_path):
+    traces = recorded(tmp_path / "own", "gcm-nct", 1, 1, board=board)
+    whole = spa(traces)
+    bit = first + step * bits_of(whole.secret)[first::step].argmax()
+    assert whole.confident
+    for offset in offsets:
+        samples = without_an_xor(traces.samples[0], whole, bit, offset)
+        result = spa(imported(tmp_path / "bare", samples[None], aad=traces.columns["aad"][:]))
+        is_sure = np.array(result.margins) >= 7
+        assert (bits_of(result.secret) == bits_of(whole.secret))[is_sure].all()
+        assert is_sure.sum() >= 120
+
+
+def test_the_reason_says_where_a_lost_xor_would_not_show(tmp_path):
+    """On a Cortex-M4 only the later XORs show it, and the last bits have too few."""
+    late = spa(recorded(tmp_path / "own", "gcm-nct", 1, 1))
+    assert late.confident and 64 < assumed_from(late) < 128
+    assert "a 1 that lost 3 cycles could look the same" in late.reason
+    assert "assumes" not in spa(recorded(tmp_path / "own", "gcm-nct", 1, 1, board="cwnano")).reason
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize(
+    ("board", "defects", "count"),
+    [("cwlite-arm", [], 100), ("cwlite-arm", USUAL_BENCH, 100), ("cwlite-xmega", [], 20)],
+    ids=["arm", "usual bench", "xmega"],
+)
+def test_the_worst_loss(board, defects, count, tmp_path):
+    """Each trace loses an XOR's length, at an XOR. Every second one has no public block."""
+    traces = recorded(tmp_path / "own", "gcm-nct", count, 400, board=board)
+    rng, counts = np.random.default_rng(400), Counter()
+    for index, samples in enumerate(spoiled(traces, rng, lambda _: defects)[0]):
+        columns = {} if index % 2 else {"aad": traces.columns["aad"][index : index + 1]}
+        bits = bits_of(hash_key(traces.columns["key"][index]))
+        bit, offset = rng.choice(np.flatnonzero(bits)), rng.integers(1, 5)
+        whole = spa(imported(tmp_path / "bare", samples[None], **columns))
+        samples = without_an_xor(samples, whole, bit, offset)
+        result = spa(imported(tmp_path / "bare", samples[None], **columns))
+        counts["confident before the loss"] += whole.confident
+        if result.secret is None:
+            continue
+        is_wrong = (bits_of(result.secret) != bits) & (np.array(result.margins) >= 7)
+        counts["confident and wrong"] += int(result.confident and is_wrong.any())
+        counts["wrong sure bits"] += int(is_wrong.sum())
+        counts["of those, not warned of"] += int(is_wrong[: assumed_from(result)].sum())
+    print(f"SPA on {count} simulated traces of {board} that lost an XOR: {dict(counts)}")
+    assert counts["confident and wrong"] <= count / 20
+    assert not counts["of those, not warned of"]
+
+
+@pytest.mark.parametrize("steps", [-1, 1], ids=["repeated", "lost"])
+def test_masks_are_in_doubt_after_a_slip_in_the_first_word(steps, tmp_path):
+    """No step need then lie on other code, but the first ones follow other steps' reductions."""
+    traces = recorded(tmp_path / "own", "gcm-ct", 3, 10)
+    places, samples = spa(traces, amplitude=True).places, traces.samples[:]
+    index = np.arange(traces.width)
+    index += steps * (places[16] - places[15]) * (index >= places[15])
+    counts = outcomes(tmp_path, traces, samples.take(index, 1, mode="clip"), "abc", amplitude=True)
+    assert counts["in doubt"] and not counts["sure bits"]
 
 
 def test_masks_are_in_doubt_after_a_lost_step(tmp_path):

@@ -21,7 +21,7 @@ from leaklab.analysis.intermediates import ghash_steps
 from leaklab.analysis.intermediates.ghash_steps import BITS
 from leaklab.analysis.single_trace.amplitudes import residuals, step_search
 from leaklab.analysis.single_trace.amplitudes.residuals import MIN_VARIANCE
-from leaklab.analysis.single_trace.reading import SURE_MARGIN, Reading, log_density
+from leaklab.analysis.single_trace.reading import MIN_MARGIN, SURE_MARGIN, Reading, log_density
 
 # H has 64 ones and changes 64 times, each with a standard deviation of 5.7. Data that drifts
 # changes seldom.
@@ -86,11 +86,16 @@ def read(values: Floats, block: Bits) -> Reading | None:
     margins = _checked_margins(sorting) * ~is_misfit
     found = f"A loop of {BITS} steps of {steps.shape[1]} cycles has two levels of amplitude."
     # The steps were found by their even spacing, so after a slip any of them may be another bit's.
-    # If it is of whole steps, a word's first or last step lies on other code.
+    # If it is of whole steps, a word's first or last step lies on other code, or some steps
+    # follow another step's reduction.
     is_first = np.r_[True, np.diff(cycles[:, 0]) != steps.shape[1]]
-    if residuals.has_slipped(steps) or is_misfit[is_first | np.roll(is_first, -1)].any():
+    is_on_other_code = is_misfit[is_first | np.roll(is_first, -1)].any()
+    shifted = residuals.odds_of_a_shift(_without_drift(steps), causes, reductions.shape[1])
+    if residuals.has_slipped(steps) or is_on_other_code or shifted > MIN_MARGIN:
         margins[:] = 0
         found += " Some steps are out of place, as after lost samples or with an unsteady clock."
+    else:
+        found += " It assumes that no whole step was lost or repeated in the first few bits."
     if (polarity := min(kind_margin, ones_margin)) < SURE_MARGIN and margins.any():
         found += (
             f" Which level is 1 has odds of only {np.exp(polarity):,.0f} to 1, so every bit may be "

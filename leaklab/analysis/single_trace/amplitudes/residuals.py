@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from leaklab.analysis.arrays import Flags, Floats, Indices
+from leaklab.analysis.single_trace.reading import log_density
 
 # Added to each variance, as a share of the trace's, so that no cycle can outweigh the rest.
 MIN_VARIANCE = 0.003
@@ -18,6 +19,10 @@ _GLITCH_FACTOR = 2.5
 _GLITCH_REACH = 1
 # The steps that are averaged to find a slip.
 _RUN_STEPS = 16
+# The whole steps that may be lost or repeated. More put a step on other code, where it misfits.
+_SHIFTS = (-2, -1, 1, 2)
+# The first step is entered from other code, and the second overwrites what the first left.
+_UNUSUAL_STEPS = 2
 
 
 def without_outliers(errors: Floats) -> Floats:
@@ -58,3 +63,22 @@ def has_slipped(steps: Floats) -> bool:
     # The changes from cycle to cycle have little drift.
     spectra = scipy.fft.fft(shapes - np.roll(shapes, 1, axis=1))
     return bool(scipy.fft.ifft(spectra[1:] * spectra[:-1].conj()).real.argmax(axis=1).any())
+
+
+def odds_of_a_shift(steps: Floats, causes: Floats, public: int) -> float:
+    """The log odds that the first or last steps follow the public causes of other steps.
+
+    So they do if whole steps were lost or repeated. The first `public` columns are those causes.
+    """
+    effects = np.linalg.pinv(causes) @ steps
+    errors, known = steps - causes @ effects, causes[:, :public] @ effects[:public]
+    variance = without_outliers(errors).var(axis=0) + MIN_VARIANCE
+    excess = redundancy(without_outliers(errors), known.std(axis=0) / variance)
+    own, best = log_density(errors**2 / variance, variance), 0.0
+    for shift in _SHIFTS:
+        moved = errors + known - known.take(np.arange(len(steps)) + shift, axis=0, mode="clip")
+        gains = (log_density(moved**2 / variance, variance) - own)[_UNUSUAL_STEPS:].sum(
+            axis=1
+        ) / excess
+        best = max(best, gains.cumsum().max(), gains[::-1].cumsum().max())
+    return best

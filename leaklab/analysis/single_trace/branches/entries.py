@@ -34,12 +34,12 @@ def settle(
     marks: Indices,
     paths: Indices,
     word_bits: int,
-    is_sound: Flags,
+    is_plain: Flags,
     block: Bits | None,
 ) -> tuple[Bits, Floats]:
     """Returns the bit and margin of each word's first iteration.
 
-    `marks`, `paths` and `is_sound` have an entry for each bit of H.
+    `marks`, `paths` and `is_plain` have an entry for each bit of H.
     """
     entries = np.arange(0, BITS, word_bits)
     shapes = _by_shape(model, marks, entries)
@@ -62,10 +62,9 @@ def settle(
     if word_bits >= sums.WORD_BITS:
         readings = np.tile(model.bit_of(paths).astype(np.uint8), (len(choices), 1))
         readings[:, entries] = choices
-        is_plain = is_sound & (np.arange(BITS) % word_bits > 0)
         own = shapes[0].reshape(2, -1).max(axis=1)[choices[:, 0]]
         totals += (_like_its_peers(model, marks[entries], choices) - own).clip(min=0)
-        totals += sums.log_odds(model, marks, readings, is_plain, block)
+        totals += sums.log_odds(model, marks, readings, word_bits, is_plain, block)
     best = totals[0].argmax()
     leads = (totals[:, best, None] - totals).min(axis=0)
     margins = np.where(choices != choices[best], leads[:, None], np.inf).min(axis=0)
@@ -88,7 +87,7 @@ def _by_shape(model: Model, marks: Indices, entries: Indices) -> Floats:
         scores[:1, number] = _joining(model, number, shape, first.variance, marks[:1])
         scores[1:, number] = _joining(model, number, shape, path.variance, marks[entries[1:]])
         # The other branch, if there is one, may come before the outer loop.
-        short, size = model.paths[number % half], _branch_start(model, number)
+        short, size = model.paths[number % half], branch_start(model, number)
         head = short.scores(model.cycles(marks[entries[1:] - 1], size), slice(size))
         scores[1:, number] += head.cumsum(axis=1).max(axis=1, initial=0) / _repetition(model)
     return scores
@@ -110,7 +109,7 @@ def _like_its_peers(model: Model, marks: Indices, choices: Bits) -> Floats:
     return scores
 
 
-def _branch_start(model: Model, number: int) -> int:
+def branch_start(model: Model, number: int) -> int:
     short = model.paths[number % (len(model.paths) // 2)]
     return max(0, len(short) - model.merge_cycles - SPILL_CYCLES)
 
@@ -125,7 +124,7 @@ def _joining(model: Model, number: int, shape: Floats, variance: Floats, marks: 
     The filter would carry the other code's cycles forward. So it starts afresh at the join, and
     those cycles may leave a level and a tail of any size, which fades as the trace's changes do.
     """
-    start = _branch_start(model, number)
+    start = branch_start(model, number)
     size, raw = len(variance) - max(0, start - _CYCLES_BEFORE), model.past[:, 0]
     deviations, values = (
         _before(raw, marks, size) - shape[..., -size:],

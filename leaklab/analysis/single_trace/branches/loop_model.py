@@ -63,7 +63,8 @@ class Path:
 class Model:
     # From `history`.
     past: Floats
-    # The filter's impulse response, and each path's mean before the filter.
+    # The filter's weights on `past`, its impulse response, and each path's mean before it.
+    taps: Floats
     response: Floats
     shapes: list[Floats]
     # The trace after the filter, with mean 0 and variance 1 in the loop.
@@ -141,9 +142,11 @@ def learn(past: Floats, marks: Indices, lengths: tuple[int, ...]) -> Model | Non
     values = past @ taps
     inside = values[np.concatenate([cycles.ravel() for cycles in groups])]
     shapes = [np.median(table[..., 0], axis=0) for table in tables]
-    response = history(np.eye(1, max(lengths))[0]) @ taps / (inside.std() + 1e-300)
+    taps = taps / (inside.std() + 1e-300)
+    response = history(np.eye(1, max(lengths))[0]) @ taps
     values = (values - inside.mean()) / (inside.std() + 1e-300)
-    return Model(past, response, shapes, values, _paths([values[cycles] for cycles in groups]))
+    paths = paths_of([values[cycles] for cycles in groups])
+    return Model(past, taps, response, shapes, values, paths)
 
 
 def members(marks: Indices, lengths: Iterable[int]) -> list[Indices]:
@@ -172,7 +175,7 @@ def _filter(centred: list[Floats], weights: list[Floats]) -> Floats:
     return np.asarray(np.r_[1, -np.linalg.lstsq(products[1:, 1:], products[1:, 0], 1e-12)[0]])
 
 
-def _paths(tables: list[Floats]) -> list[Path]:
+def paths_of(tables: list[Floats]) -> list[Path]:
     """The mean and variance of each cycle, without the values that are far from the rest."""
     kept = []
     for table in tables:

@@ -9,6 +9,8 @@ that word is, under Zellner's g-prior,
 The block need not be known: see `block_reading`.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,7 +19,7 @@ from leaklab.analysis.intermediates import ghash_steps
 from leaklab.analysis.single_trace.branches import block_reading
 from leaklab.analysis.single_trace.branches.loop_model import Model
 
-_Words = NDArray[np.uint32]
+_Words = NDArray[np.unsignedinteger[Any]]
 
 WORD_BITS = 32
 # The formula's g is n times this: the variance that the sums are expected to add to the noise's.
@@ -37,11 +39,16 @@ _DECISIVE = 20.0
 
 
 def log_odds(
-    model: Model, marks: Indices, readings: Bits, is_plain: Flags, block: Bits | None
+    model: Model,
+    marks: Indices,
+    readings: Bits,
+    word_bits: int,
+    is_plain: Flags,
+    block: Bits | None,
 ) -> Floats:
     """For each reading, the log odds that the XORs handle its sums, and not unrelated ones.
 
-    The readings agree where `is_plain`: in the iterations that are whole and not entered.
+    It uses the first reading's XORs where `is_plain`: in iterations that are whole and not entered.
     """
     rows = np.flatnonzero(readings[0] & is_plain)
     # No cycle need show the sums. Then no reading fits, and none is the worse for it.
@@ -57,7 +64,7 @@ def log_odds(
     if not blocks:
         return odds
     for multiples in ghash_steps.multiples(np.packbits(blocks, axis=1)).swapaxes(0, 1):
-        addends = np.ascontiguousarray(multiples).view(np.uint32)
+        addends = np.ascontiguousarray(multiples).view(f"u{min(word_bits, WORD_BITS) // 8}")
         after = np.bitwise_xor.accumulate(readings[:, :, None] * addends, axis=1)
         evidence = _evidence(power, addends[rows], after[:, rows])
         odds = np.logaddexp(odds, evidence - np.log(len(blocks)))
@@ -124,8 +131,9 @@ def _log_mean(logs: Floats, axes: tuple[int, int]) -> Floats:
 def _weights(words: _Words) -> Floats:
     bits = np.unpackbits(np.ascontiguousarray(words)[..., None].view(np.uint8), axis=-1)
     # Within three standard deviations, or a glitch in one XOR could pass for a sum of zero.
-    reach = 3 * np.sqrt(WORD_BITS) / 2
-    weights = bits @ np.ones(WORD_BITS, np.float32) - WORD_BITS / 2
+    size = bits.shape[-1]
+    reach = 3 * np.sqrt(size) / 2
+    weights = bits @ np.ones(size, np.float32) - size / 2
     return np.asarray(weights.clip(-reach, reach), np.float64)
 
 
