@@ -31,7 +31,7 @@ class StepOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Steps:
-    """In the order in which they are done. docs/preprocessing.md describes each."""
+    """In the order in which they are done. docs/screening.md describes each."""
 
     exclude: Iterable[int | range] = ()
     drop_bad: bool = False
