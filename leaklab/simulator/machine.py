@@ -190,11 +190,11 @@ class Machine:
         return self.engine.cycles() - before
 
     def explain_call(self, function: int) -> Explanation:
-        """Makes a call whose arguments are already in place, and keeps every event."""
+        """Makes a call whose arguments are already in place, on a copy, and keeps every event."""
         with self.naming_faults():
-            returned, log = self.engine.log_call(function)
+            returned, log = _engine.Machines(self.engine, 1).log_call(function)
         _check_returned(returned)
-        return Explanation(log)
+        return Explanation(log.reshape(-1, 6))
 
     @contextmanager
     def naming_faults(self) -> Iterator[None]:

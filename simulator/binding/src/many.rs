@@ -97,6 +97,20 @@ impl Machines {
         })
         .map_err(raise)
     }
+
+    /// Returns whether the first machine's call returned, and six words for each event.
+    fn log_call<'py>(
+        &mut self,
+        py: Python<'py>,
+        function: u32,
+    ) -> PyResult<(bool, Bound<'py, PyArray1<u32>>)> {
+        let machine = self.0.first_mut().ok_or_else(|| PyValueError::new_err("no machine"))?;
+        let (returned, log) = py.detach(|| recorder::log_call(machine, function)).map_err(raise)?;
+        let words = log.into_iter().map(|(cycle, term, instruction, count, (start, size))| {
+            [cycle as u32, term as u32, instruction, count, start, size]
+        });
+        Ok((returned, words.collect::<Vec<_>>().into_flattened().into_pyarray(py)))
+    }
 }
 
 /// For each column: the sum of its even rows less that of its odd rows, and the sum of its squared

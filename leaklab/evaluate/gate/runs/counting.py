@@ -93,9 +93,12 @@ class Timeline:
     @cached_property
     def _explanations(self) -> list[Explanation]:
         found: list[Explanation] = []
-        self._harness.run(
-            self._inputs, lambda machine, function, _: found.append(machine.explain_call(function))
-        )
+
+        def perform(machine: Machine, function: int, _: int) -> None:
+            found.append(machine.explain_call(function))
+            machine.call(function)
+
+        self._harness.run(self._inputs, perform)
         return found
 
     @cached_property
