@@ -9,6 +9,7 @@ from helpers import imported
 from synthetic import sound, stored
 
 from leaklab import analysis, workers
+from leaklab.analysis.leakage import progression
 from leaklab.analysis.preprocessing.stage import Stage
 from leaklab.analysis.preprocessing.steps import Steps
 from leaklab.errors import LeaklabError
@@ -285,3 +286,13 @@ def test_memory_does_not_grow(rng, tmp_path):
     small, large = peak(100_000), peak(1_000_000)
     print(f"tvla allocates {small:,} bytes for 100,000 traces, and {large:,} for 1,000,000")
     assert large < 1.2 * small
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_long_traces_are_taken_in_parts_with_the_same_result(order, monkeypatch, rng, tmp_path):
+    samples, groups = rng.integers(-99, 99, (400, 50), np.int16), rng.integers(0, 2, 400, "u1")
+    traces = stored(tmp_path / "set", samples, 70, group=groups)
+    whole = analysis.tvla(traces, order=order)
+    monkeypatch.setattr(progression, "_SAMPLES_AT_ONCE", 16)
+    assert analysis.tvla(traces, order=order).to_json() == whole.to_json()
+    assert whole.growth[-1] == (400, pytest.approx(whole.power.max_t))

@@ -120,7 +120,7 @@ def accumulate(
             progress(done)
     if waiting:
         groups.add(np.concatenate(waiting))
-    sums.keep_first(len(window))
+    sums.finish(len(window))
     return timing, sums, groups
 
 

@@ -106,6 +106,7 @@ def _offset(power: ChannelResult, test: WelchTest) -> Defect | None:
     if np.count_nonzero(usable) < _MIN_WIDTH or np.abs(t).max() <= limit:
         return None
     t, difference, level = t[usable], (first - second)[usable], (first + second)[usable] / 2
+    del first, second  # here and below: each array of a very long trace takes tens of megabytes
     if not difference.all():
         return None
     weights, offset = t / difference, float(np.median(difference))
@@ -116,12 +117,13 @@ def _offset(power: ChannelResult, test: WelchTest) -> Defect | None:
     change = float(np.median(difference[high]) - np.median(difference[low]))
     gain = change / rise if has_pattern else 0.0
     with_gain = gain * level + np.median(difference - gain * level)
+    del difference, level, low, high
     share = max(np.mean(t > limit), np.mean(t < -limit))
     for name, fit in (("an offset", offset), ("a different gain", with_gain)):
-        explained, rest = fit * weights, t - fit * weights
-        is_everywhere = np.median(np.abs(explained)) > max(0.4, 3 / math.sqrt(len(t)))
-        is_most = np.median(np.abs(rest)) < np.median(np.abs(t)) / 4 or share > 0.9
-        if is_everywhere and (is_most or np.abs(rest).max() <= limit):
+        if np.median(np.abs(fit * weights)) <= max(0.4, 3 / math.sqrt(len(t))):
+            continue
+        rest = np.abs(t - fit * weights)
+        if np.median(rest) < np.median(np.abs(t)) / 4 or share > 0.9 or rest.max() <= limit:
             finding = (
                 f"The groups differ at nearly every sample, as {name} would make them. Code leaks "
                 "at some samples, so the groups may have been recorded in different conditions."

@@ -6,6 +6,7 @@ C(p, k) * (-d)^k * S[p - k]. Two parts are merged by moving both to their common
 Moments", Sandia report SAND2008-6212.
 """
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -67,9 +68,11 @@ class Moments:
         self.mean = self.mean + share * step
         self.count += other.count
 
-    def keep_first(self, width: int) -> None:
-        self.origin, self.mean = self.origin[:width], self.mean[:width]
-        self.sums = self.sums[:, :width]
+    def at(self, columns: slice) -> Self:
+        part = copy(self)
+        part.origin, part.mean = self.origin[columns], self.mean[columns]
+        part.sums = self.sums[:, columns]
+        return part
 
     def mean_above(self, other: "Moments") -> Floats:
         return (self.origin - other.origin) + (self.mean - other.mean)
@@ -116,8 +119,10 @@ class ExactSums:
         if other.count:
             self.take(other.count, other._totals if self.count else other._totals.copy())
 
-    def keep_first(self, width: int) -> None:
-        self._totals = self._totals[:, :width]
+    def at(self, columns: slice) -> Self:
+        part = copy(self)
+        part._totals = self._totals[:, columns]
+        return part
 
     def moments(self) -> Moments:
         sums, all_squares = self._totals

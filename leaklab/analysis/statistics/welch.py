@@ -40,8 +40,8 @@ class WelchTest:
         self._width, self._order = width, order
         self._exact = [ExactSums(width), ExactSums(width)]
         self._centred = [Moments(width, 2 * order), Moments(width, 2 * order)]
-        # At order 1, both kinds of sum together, and the count and the width that they are for.
-        self._joined = [((0, width), moments) for moments in self._centred]
+        # At order 1, both kinds of sum together, as they were when last asked for.
+        self._joined = [Moments(width, 2)] * 2
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -102,12 +102,17 @@ class WelchTest:
         ratio = np.divide(actual, assumed, out=np.ones(self._width), where=np.asarray(assumed) > 0)
         return float(np.sqrt(max(1.0, ratio.max())))
 
-    def _keep_first(self, width: int) -> None:
-        """Forgets the later samples."""
-        self._width = width
-        for group in (0, 1):
-            self._exact[group].keep_first(width)
-            self._centred[group].keep_first(width)
+    def _at(self, columns: slice) -> "WelchTest":
+        """Returns a view of some of the samples, to which no trace may be added."""
+        part = WelchTest(len(range(self._width)[columns]), self._order)
+        part._exact = [sums.at(columns) for sums in self._exact]
+        part._centred = [moments.at(columns) for moments in self._centred]
+        return part
+
+    def _free_exact_sums(self) -> None:
+        """Keeps only their moments, for a test that has seen all its traces."""
+        self._centred = [self._moments(group) for group in (0, 1)]
+        self._exact = [ExactSums(self._width), ExactSums(self._width)]
 
     def _is_flat(self) -> bool:
         """Whether every sample of every trace had the same value."""
@@ -120,11 +125,10 @@ class WelchTest:
     def _moments(self, group: int) -> Moments:
         if self._order > 1:
             return self._centred[group]
-        if self._joined[group][0] != (state := (self.counts[group], self._width)):
-            moments = self._exact[group].moments()
-            moments.merge(self._centred[group])
-            self._joined[group] = state, moments
-        return self._joined[group][1]
+        if self._joined[group].count != self.counts[group]:
+            self._joined[group] = self._exact[group].moments()
+            self._joined[group].merge(self._centred[group])
+        return self._joined[group]
 
 
 def rows_by_group(labels: Array) -> list[Indices]:
