@@ -246,3 +246,9 @@ def memory() -> Iterator[Measurement]:
         growth = f"{name} memory: 400,000 / 100,000 traces"
         yield Measurement(growth, large / small, detail, at_most=1.2)
         yield Measurement(f"{name} memory: the larger, GB", max(small, large) / 1024, "", at_most=1)
+
+    arrays = two_groups(100, 4_000_000)
+    arrays["samples"][:, 77] += np.int16(200) * arrays["group"]  # a leak takes the most memory
+    with stored(arrays) as traces:
+        peak = peak_megabytes("tvla", traces.path) / 1024
+    yield Measurement("tvla memory: traces of 4,000,000 samples, GB", peak, "", at_most=1)
