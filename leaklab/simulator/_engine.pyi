@@ -56,13 +56,11 @@ class Machine:
         rising: bool,
         samples: NDArray[np.int16],
     ) -> tuple[bytes, list[tuple[int, bool]], list[int], int]: ...
+    def recorder(self, model: str, front_end: str) -> Recorder: ...
+
+class Recorder:
     def record(
-        self,
-        requests: NDArray[np.uint8],
-        seeds: NDArray[np.uint64],
-        model: str,
-        front_end: str,
-        samples: NDArray[np.int16],
+        self, requests: NDArray[np.uint8], seeds: NDArray[np.uint64], samples: NDArray[np.int16]
     ) -> dict[str, Any]: ...
 
 class Machines:

@@ -150,10 +150,7 @@ class Machine:
         samples: NDArray[np.int16],
     ) -> Runs:
         """As `follow`, and fills a row of `samples` for each request, with noise from its seed."""
-        model, scope = _as_json(power, front_end)
-        requests, seeds = np.ascontiguousarray(requests), np.ascontiguousarray(seeds)
-        with self.naming_faults():
-            return Runs(**self.engine.record(requests, seeds, model, scope, samples))
+        return Recorder(self, power, front_end).record(requests, seeds, samples)
 
     def watch(
         self,
@@ -205,6 +202,21 @@ class Machine:
             name = self.program.name_at(address)
             place = f"in {name} at {address:#010x}" if name else f"at {address:#010x}"
             raise LeaklabError(f"The simulated code stopped {place}: {cause}") from None
+
+
+class Recorder:
+    """Records from a machine's present state. It gets faster with use, and threads can share it."""
+
+    def __init__(self, machine: Machine, power: Model | PowerModel, front_end: FrontEnd) -> None:
+        self._engine = machine.engine.recorder(*_as_json(power, front_end))
+        self._naming_faults = machine.naming_faults
+
+    def record(
+        self, requests: NDArray[np.uint8], seeds: NDArray[np.uint64], samples: NDArray[np.int16]
+    ) -> Runs:
+        requests, seeds = np.ascontiguousarray(requests), np.ascontiguousarray(seeds)
+        with self._naming_faults():
+            return Runs(**self._engine.record(requests, seeds, samples))
 
 
 class Machines:

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from leaklab.capture.scopes.power_source import Power, PowerSource, from_options
 from leaklab.capture.scopes.session import Session
 from leaklab.errors import LeaklabError
 from leaklab.simulator import FrontEnd
-from leaklab.simulator.machine import Runs
+from leaklab.simulator.machine import Recorder, Runs
 from leaklab.simulator.models import Choice
 from leaklab.store.format import Header
 from leaklab.store.origin import Origin
@@ -52,6 +53,14 @@ class SimulatorDriver(Driver):
         self.power: PowerSource = PowerSource(self._target.board, settings.power)
         self._front_end = settings.front_end
 
+    @cached_property
+    def _recorder(self) -> Recorder:
+        return Recorder(self._target.machine, self.power.model, self._front_end)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine makes its own recorder."""
+        return {name: value for name, value in vars(self).items() if name != "_recorder"}
+
     def choose_layout(self, trial: Batch, samples: int | None) -> Layout:
         covering = cycles_to_cover(self.follow(trial).cycles) * self._front_end.samples_per_cycle
         carried_state.check(self._experiment, self._target)
@@ -60,10 +69,7 @@ class SimulatorDriver(Driver):
     def record(self, batch: Batch, layout: Layout, start: int) -> Traces:
         codes = np.empty((len(batch.rows), layout.samples), np.int16)
         seeds = streams.draw_words(self._seed, "noise", batch.rows)
-        requests = batch.conversation.requests()
-        runs = self._target.machine.record(
-            requests, seeds, self.power.model, self._front_end, codes
-        )
+        runs = self._recorder.record(batch.conversation.requests(), seeds, codes)
         self._check(batch, runs)
         overran = runs.cycles.astype(np.int64) * self._front_end.samples_per_cycle > layout.samples
         counts = {"clipped": int(runs.clipped.sum()), "overran": int(overran.sum())}

@@ -238,13 +238,21 @@ impl Machine {
         Ok((watched.reply, watched.edges, watched.starts, watched.cycles))
     }
 
+    fn recorder(&self, model: &str, front_end: &str) -> PyResult<Recorder> {
+        Ok(Recorder(recorder::Recorder::new(self.0.clone(), parse(model)?, parse(front_end)?)))
+    }
+}
+
+#[pyclass(frozen)]
+struct Recorder(recorder::Recorder);
+
+#[pymethods]
+impl Recorder {
     fn record<'py>(
         &self,
         py: Python<'py>,
         requests: PyReadonlyArray2<u8>,
         seeds: PyReadonlyArray1<u64>,
-        model: &str,
-        front_end: &str,
         mut samples: PyReadwriteArray2<i16>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (count, width) = (samples.shape()[0], samples.shape()[1]);
@@ -256,19 +264,17 @@ impl Machine {
         let recording = recorder::Recording {
             requests: &rows(&requests)?.collect::<Vec<_>>(),
             seeds: seeds.as_slice()?,
-            model: &parse(model)?,
-            front_end: &parse(front_end)?,
             width,
             samples: samples.as_slice_mut()?,
         };
-        let batch = py.detach(|| recorder::record(&self.0, recording));
-        to_dict(py, batch.map_err(raise)?)
+        to_dict(py, py.detach(|| self.0.record(recording)).map_err(raise)?)
     }
 }
 
 #[pymodule]
 fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Machine>()?;
+    module.add_class::<Recorder>()?;
     module.add_class::<Tracker>()?;
     module.add_function(wrap_pyfunction!(sealing::seal_rows, module)?)?;
     module.add_class::<many::Machines>()?;

@@ -5,6 +5,7 @@ use crate::domain::Domain;
 use crate::fault::{Cause, Fault};
 use crate::host_cpu::HostCpu;
 use crate::loops::Loop;
+use crate::word::Registers;
 use crate::{arm, avr, msp430, riscv};
 
 /// An instruction set. A clone is a snapshot, and may share what never changes, such as decoded
@@ -22,6 +23,13 @@ pub trait Cpu {
     /// set that has a disassembler library.
     fn list(&self, _code: &[u8], _address: u32) -> Option<(u32, String)> {
         None
+    }
+    /// Whether all that it holds, besides its registers, is the same. Only lanes ask.
+    fn is_in_step_with(&self, other: &Self) -> bool
+    where
+        Self: Sized,
+    {
+        self.pc() == other.pc()
     }
     /// Runs until the deadline on the bus, which an event brings forward. Must be inlined, with
     /// all that it calls on the hot path: see [`HostCpu::run`].
@@ -65,6 +73,18 @@ macro_rules! cores {
 
             pub fn cpu_mut(&mut self) -> &mut dyn Cpu {
                 match self { $(Self::$cpu(cpu) => cpu,)+ }
+            }
+
+            /// All its registers, in its own layout.
+            pub fn bank(&self) -> &Registers {
+                match self { $(Self::$cpu(cpu) => &cpu.registers,)+ }
+            }
+
+            pub fn is_in_step_with(&self, other: &Self) -> bool {
+                match (self, other) {
+                    $((Self::$cpu(cpu), Self::$cpu(other)) => cpu.is_in_step_with(other),)+
+                    _ => false,
+                }
             }
 
             pub fn run(

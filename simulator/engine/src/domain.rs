@@ -30,7 +30,7 @@ pub enum Decision {
 #[allow(unused_variables)]
 pub trait Domain: Observer<<Self as Domain>::Word> {
     type Word: Word;
-    /// Whether a core has to call [`Domain::pauses_before`].
+    /// Whether a core should call [`Domain::blend`].
     const HAS_LANES: bool = false;
 
     /// Runs `work` on the core's registers, as words of this kind.
@@ -40,8 +40,8 @@ pub trait Domain: Observer<<Self as Domain>::Word> {
         work: impl FnOnce(&mut Self, &mut Registers<Self::Word>) -> R,
     ) -> R;
 
-    /// The only way from a word to a number. Here a secret leaks, and here a trace that differs
-    /// from the others in its lanes leaves them.
+    /// The only way from a word to a number. Here a secret leaks, and here traces that run in lanes
+    /// part.
     fn decide(&mut self, decision: Decision, word: Self::Word) -> u32;
 
     /// As `decide`, for whether a conditional branch is taken. A domain may say the opposite, to
@@ -49,12 +49,6 @@ pub trait Domain: Observer<<Self as Domain>::Word> {
     #[inline(always)]
     fn branch(&mut self, taken: Self::Word) -> bool {
         self.decide(Decision::Branch, taken) != 0
-    }
-
-    /// Whether to stop before the instruction at `address`, so that traces can part or join.
-    /// `choice` is what it will branch on. A core that leaves one out is slower, but still right.
-    fn pauses_before(&mut self, address: u32, choice: Option<Self::Word>) -> bool {
-        false
     }
 
     /// For a core that reads its flash in another way than its data. The error is the address.

@@ -8,16 +8,6 @@ use crate::fault::{Cause, Fault};
 use crate::observer::{Access, Activity, Transfer};
 use crate::word::{Registers, Word};
 
-/// Calls a method of an [`Execution`] through [`Execution::apart`].
-macro_rules! apart {
-    ($core:ident.$method:ident($($argument:expr),* $(,)?)) => {
-        $core.apart(
-            #[inline(always)]
-            |core| core.$method($($argument),*),
-        )
-    };
-}
-
 /// What a power model needs to know of a core's construction. Each core's state says so.
 pub trait Layout {
     /// The width of its data bus.
@@ -73,28 +63,6 @@ pub fn run<D: Domain + ?Sized, State: Copy>(
 }
 
 impl<W: Word, D: Domain<Word = W> + ?Sized, State: Layout> Execution<'_, D, State> {
-    /// With lanes, `work` is optimised by itself before it is inlined. Otherwise a core's loop of
-    /// vector code would take many minutes to compile.
-    #[inline(always)]
-    pub fn apart<R>(&mut self, work: impl FnOnce(&mut Execution<D, State>) -> R) -> R {
-        if !D::HAS_LANES {
-            return work(self);
-        }
-        W::apart(
-            #[inline(always)]
-            || {
-                // No store can change a local's pointers, so they need not be read again.
-                let Self { state, registers, port: Port { bus, clock }, domain } = self;
-                work(&mut Execution {
-                    state: *state,
-                    registers,
-                    port: Port { bus, clock },
-                    domain: *domain,
-                })
-            },
-        )
-    }
-
     #[inline(always)]
     pub fn has_time(&self) -> bool {
         self.port.clock.now < self.port.clock.deadline && !self.domain.has_stopped()

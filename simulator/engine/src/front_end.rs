@@ -64,10 +64,17 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
         }
     }
 
-    /// Fills each trace's row with ADC codes centred on zero, and leaves zeros in `power`, which
-    /// has whole tiles. Returns what is not zero for a trace that reached the ADC's limits.
+    /// Fills each trace's row with ADC codes centred on zero. `power` has whole tiles, and `take`
+    /// gets these traces' steps out of one cycle. Returns what is not zero for a trace that reached
+    /// the ADC's limits.
     #[inline(always)]
-    pub fn digitise(&mut self, power: &mut [W], seeds: &[u64], rows: &mut [&mut [i16]]) -> W {
+    pub fn digitise<Cycle>(
+        &mut self,
+        power: &mut [Cycle],
+        take: impl Fn(&mut Cycle) -> W + Copy,
+        seeds: &[u64],
+        rows: &mut [&mut [i16]],
+    ) -> W {
         let seed_of = |trace: usize| seeds.get(trace).copied().unwrap_or(0);
         let choices = self.settings.jitter as u64 + 1;
         let late = W::of_each(|trace| (noise::random(seed_of(trace), 0) % choices) as u32);
@@ -81,19 +88,19 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
         let drift_kept = libm::expf(-(BLOCK as f32) / self.model.noise.drift_cycles);
         let levels = (1u32 << self.settings.adc_bits) as f32;
         let codes_per_unit = self.settings.gain * levels / self.model.span;
-        let (mut clipped, mut start, mut codes) = (W::ZERO, 0, [W::ZERO; TILE]);
+        let (mut clipped, mut start, mut codes) = (W::from(0), 0, [W::from(0); TILE]);
         for power in power.as_chunks_mut::<TILE>().0 {
             generator.fill_gaussian(&mut self.gaussians);
             match self.pulse.len() {
-                1 => self.shape(power, &mut filters, drift_kept, 1), // the usual case, unrolled
-                per_cycle => self.shape(power, &mut filters, drift_kept, per_cycle),
+                1 => self.shape((power, take), &mut filters, drift_kept, 1), // the usual case, unrolled
+                per_cycle => self.shape((power, take), &mut filters, drift_kept, per_cycle),
             }
             for signals in self.gaussians[TILE + TILE / BLOCK..].as_chunks::<TILE>().0 {
                 for (index, (code, signal)) in (start as u32..).zip(codes.iter_mut().zip(signals)) {
                     let level = signal.scaled(codes_per_unit);
                     let limited = level.within(-levels / 2.0, levels / 2.0 - 1.0);
-                    let is_kept = W::from(index).minus(late).is_below(self.width as u32);
-                    clipped = clipped | (level.bits() ^ limited.bits()) & W::ZERO.minus(is_kept);
+                    let is_kept = W::from(index).minus(late).mask_if_below(self.width as u32);
+                    clipped = clipped | (level.bits() ^ limited.bits()) & is_kept;
                     *code = (limited + ROUNDING.into()).bits();
                 }
                 W::by_trace(
@@ -114,9 +121,9 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
     /// Replaces each sample's Gaussian with the sample: a pulse for each cycle, on the tails of
     /// those before it, less the baseline, plus the noise.
     #[inline(always)]
-    fn shape(
+    fn shape<Cycle>(
         &mut self,
-        power: &mut [W; TILE],
+        (power, take): (&mut [Cycle; TILE], impl Fn(&mut Cycle) -> W),
         filters: &mut Filters<W::Real>,
         drift_kept: f32,
         per_cycle: usize,
@@ -134,8 +141,7 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
                 filters.drift = filters.drift.scaled(drift_kept) + step;
                 filters.drift_step = noise.drift * (1.0 - drift_kept * drift_kept).sqrt();
             }
-            let steps = std::mem::replace(&mut power[cycle], W::ZERO);
-            let units = steps.to_real().scaled(1.0 / STEPS_PER_UNIT);
+            let units = take(&mut power[cycle]).to_real().scaled(1.0 / STEPS_PER_UNIT);
             filters.level =
                 filters.level.scaled(tail) + (units + for_cycles[cycle].scaled(noise.cycle));
             let zero = filters.baseline.scaled(pulse_mean) - filters.drift;

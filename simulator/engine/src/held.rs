@@ -1,14 +1,15 @@
 //! The state of a core's latches, buses and fetcher, which the terms count changes of.
 
-use crate::numbers::Numbers;
+use crate::word::Counted;
 
 /// The fetcher runs this many bytes ahead of the end of the running instruction.
 pub const FETCH_AHEAD: u32 = 8;
+pub const HOLDERS: usize = Holder::DmaTransfer as usize + 1;
 
 /// What the latches and buses hold.
 #[derive(Clone, Copy, Default)]
 pub struct Held<W> {
-    pub words: [W; Holder::DmaTransfer as usize + 1],
+    pub words: [W; HOLDERS],
     pub fetcher: Fetcher,
 }
 
@@ -34,14 +35,14 @@ pub enum Holder {
 }
 
 /// It takes the word at `next` in each cycle, up to `limit`.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Fetcher {
     pub next: u32,
     pub limit: u32,
     pub flash_line: u32,
 }
 
-impl<W: Numbers> Held<W> {
+impl<W: Counted> Held<W> {
     /// For a trace that starts at the instruction at `address`. The latches are zero, so that it
     /// shows nothing from before the trigger.
     pub fn starting_at(address: u32) -> Self {

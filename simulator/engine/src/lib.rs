@@ -7,9 +7,6 @@
 //! requests into power traces, by the terms in `terms.rs`. [`lanes`] runs several of those at
 //! once. [`secrets`] follows secret data through a call, and [`profiler`] says where the cycles go.
 
-#[macro_use]
-mod execution;
-
 mod arm;
 mod avr;
 mod board;
@@ -18,6 +15,7 @@ mod chips;
 mod cores;
 pub mod counts;
 mod domain;
+mod execution;
 mod fault;
 mod flow;
 mod front_end;

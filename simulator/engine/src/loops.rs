@@ -48,7 +48,7 @@ macro_rules! runners {
 
 runners! {
     own_loop: (), Flow;
-    own_modern_loop: Terms<Power<u32>>, Terms<Counts<'_>>;
+    own_modern_loop: Terms<Power>, Terms<Counts<'_>>;
     shared_loop: Terms<Log>, Profiler, UsesMemory, Values;
     tracking_loop: Tracker;
 }

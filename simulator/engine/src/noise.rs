@@ -3,7 +3,6 @@
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_4, LN_2};
 
 use crate::numbers::{Numbers, Real};
-use crate::word::Shift;
 
 const SIGN: u32 = 1 << 31;
 const MANTISSA_BITS: u32 = 23;
@@ -23,7 +22,7 @@ impl<W: Numbers> Generator<W> {
     /// It uses positions 1 to 4 of [`random`].
     #[inline(always)]
     pub fn new(seed_of: impl Fn(usize) -> u64) -> Self {
-        let mut state = [W::ZERO; 4];
+        let mut state = [0.into(); 4];
         for (word, position) in state.iter_mut().zip(1..) {
             *word = W::of_each(|trace| random(seed_of(trace), position) as u32);
         }
@@ -34,8 +33,8 @@ impl<W: Numbers> Generator<W> {
     fn next(&mut self) -> W {
         let [a, b, c, d] = self.0;
         let (e, f) = (a ^ c, b ^ d);
-        self.0 = [a ^ f, b ^ e, e ^ b << 9, f.rotate_right(21)];
-        a.plus(d).rotate_right(25).plus(a)
+        self.0 = [a ^ f, b ^ e, e ^ b << 9, f.rotate_left(11)];
+        a.plus(d).rotate_left(7).plus(a)
     }
 
     /// Fills `out`, whose length is even, with samples of variance 1.
@@ -56,21 +55,22 @@ impl<W: Numbers> Generator<W> {
 #[inline(always)]
 fn box_muller<W: Numbers>(for_radius: W, for_angle: W) -> [W::Real; 2] {
     let fraction = |word: W| word.to_real().scaled(1.0 / SIGN as f32);
-    let radius = negative_log::<W>(fraction(for_radius & !SIGN | 1)).root();
+    let radius = negative_log::<W>(fraction(for_radius & (!SIGN).into() | 1.into())).root();
     let angle = fraction(for_angle << 1).scaled(FRAC_PI_4);
     let square = angle * angle;
     let sine = angle * series::<W, 4>(square, [1.0, -1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0]);
     let cosine = series::<W, 4>(square, [1.0, -1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0]);
     // The sum and the difference turn the angle by 45 degrees, and supply a factor of root 2.
     let (x, y) = (radius * (cosine - sine), radius * (cosine + sine));
-    [Real::from_bits(x.bits() ^ for_radius & SIGN), Real::from_bits(y.bits() ^ for_angle & SIGN)]
+    let sign = W::from(SIGN);
+    [Real::from_bits(x.bits() ^ for_radius & sign), Real::from_bits(y.bits() ^ for_angle & sign)]
 }
 
 /// Of a number above 0 and up to 1.
 #[inline(always)]
 fn negative_log<W: Numbers>(x: W::Real) -> W::Real {
-    let above = x.bits().minus(FRAC_1_SQRT_2.to_bits());
-    let exponent = above.shift(Shift::SignedRight, MANTISSA_BITS.into());
+    let above = x.bits().minus(FRAC_1_SQRT_2.to_bits().into());
+    let exponent = above.shift_signed(MANTISSA_BITS);
     let near_one = W::Real::from_bits(x.bits().minus(exponent << MANTISSA_BITS));
     let ratio = (W::Real::from(1.0) - near_one) / (near_one + 1.0.into());
     ratio * series::<W, 3>(ratio * ratio, [2.0, 2.0 / 3.0, 2.0 / 5.0])

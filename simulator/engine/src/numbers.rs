@@ -1,24 +1,32 @@
-//! Words whose values are known: those of one trace, or of several side by side.
+//! Words of one trace, or of several side by side.
 //!
-//! The power model, the noise and the front end are written once, for these. They use only integer
-//! and basic IEEE operations, which Rust never fuses or reorders, so every kind gives the same bits.
+//! The noise and the front end are written once, for these. They use only integer and
+//! basic IEEE operations, which Rust never fuses or reorders, so every kind gives the same bits.
 
-use std::ops::{Add, Div, Mul, Sub};
-
-use crate::word::Word;
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Shl, Sub};
 
 /// Samples leave the front end this many at a time.
 pub const TILE: usize = 32;
 
-pub trait Numbers: Word + Default {
+pub trait Numbers:
+    Copy
+    + From<u32>
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+    + Shl<u32, Output = Self>
+{
     type Real: Real<Self>;
 
     /// `value` gets the number of each trace.
     fn of_each(value: impl FnMut(usize) -> u32) -> Self;
     fn of(&self, trace: usize) -> u32;
-    /// How many bits are 1.
-    fn weight(self) -> Self;
-    fn times(self, factor: u32) -> Self;
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn rotate_left(self, amount: u32) -> Self;
+    fn shift_signed(self, amount: u32) -> Self;
+    /// All ones if it is below the limit, and otherwise zero.
+    fn mask_if_below(self, limit: u32) -> Self;
     /// Reads it as signed.
     fn to_real(self) -> Self::Real;
     /// Passes the low halves of each trace's words to `take`, with that trace's number.
@@ -50,13 +58,24 @@ impl Numbers for u32 {
         *self
     }
 
-    #[inline(always)]
-    fn weight(self) -> Self {
-        self.count_ones()
+    fn plus(self, other: Self) -> Self {
+        self.wrapping_add(other)
     }
 
-    fn times(self, factor: u32) -> Self {
-        self.wrapping_mul(factor)
+    fn minus(self, other: Self) -> Self {
+        self.wrapping_sub(other)
+    }
+
+    fn rotate_left(self, amount: u32) -> Self {
+        self.rotate_left(amount)
+    }
+
+    fn shift_signed(self, amount: u32) -> Self {
+        (self as i32 >> amount) as u32
+    }
+
+    fn mask_if_below(self, limit: u32) -> Self {
+        u32::from(self < limit).wrapping_neg()
     }
 
     fn to_real(self) -> f32 {

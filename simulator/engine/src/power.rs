@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::numbers::{Numbers, TILE};
+use crate::numbers::TILE;
 use crate::terms::{Place, Sink, Term};
+use crate::word::{Counted, Word};
 
 /// `leaklab.simulator.models.Model` documents the fields, and checks them.
 #[derive(Clone, Debug, Deserialize)]
@@ -36,63 +37,77 @@ fn has_long_pulse(term: Term) -> bool {
     matches!(term, Term::FlashLoad | Term::FlashLine)
 }
 
-/// Steps in four cycles running, as `first + (second << 32) + ...`, so that one sum adds all.
-type Pulse = i128;
-
-pub struct Power<W> {
-    pulses: [[u32; PULSE_CYCLES]; Term::COUNT],
-    whole_pulses: [Pulse; Term::COUNT],
+/// What a count of 1 adds in its own cycle and the next ones, for each term.
+#[derive(Clone)]
+pub struct Pulses {
+    pub steps: [[u32; PULSE_CYCLES]; Term::COUNT],
     /// Terms that many models leave out, and that cost much on some core.
     has_flags: bool,
     has_textbook_buses: bool,
-    /// For this cycle and the next, not yet in `steps`.
-    pending: [W; 2],
-    /// The same, for what is equal in all traces.
-    common: Pulse,
-    /// While this is false, it takes nothing.
-    pub is_on: bool,
-    pub now: usize,
-    /// For each cycle. What comes after their end is dropped.
-    pub steps: Box<[W]>,
 }
 
-impl<W: Numbers> Default for Power<W> {
+impl Default for Pulses {
     fn default() -> Self {
         Self {
-            pulses: [[0; PULSE_CYCLES]; Term::COUNT],
-            whole_pulses: [0; Term::COUNT],
+            steps: [[0; PULSE_CYCLES]; Term::COUNT],
             has_flags: false,
             has_textbook_buses: false,
-            pending: [W::ZERO; 2],
-            common: 0,
-            is_on: true,
-            now: 0,
-            steps: Box::default(),
         }
     }
 }
 
-impl<W: Numbers> Power<W> {
-    /// Keeps at least the first `cycles` cycles that it sees.
-    pub fn new(model: &PowerModel, cycles: usize) -> Self {
+impl Pulses {
+    pub fn of(model: &PowerModel) -> Self {
         let has = |term: &Term| model.terms.contains_key(term);
-        let mut power = Self {
+        let mut pulses = Self {
             has_flags: has(&Term::Flags),
             has_textbook_buses: [Term::Inputs, Term::Transfer, Term::TransferWeight]
                 .iter()
                 .any(has),
-            steps: vec![W::ZERO; (cycles + 1).next_multiple_of(TILE)].into(),
             ..Self::default()
         };
         for (&term, weights) in &model.terms {
             let length = if has_long_pulse(term) { PULSE_CYCLES } else { 2 };
-            for (cycle, weight) in weights.iter().take(length).enumerate() {
-                let steps = (weight * STEPS_PER_UNIT).round() as i32;
-                power.pulses[term as usize][cycle] = steps as u32;
-                power.whole_pulses[term as usize] += Pulse::from(steps) << (32 * cycle);
+            for (steps, weight) in pulses.steps[term as usize][..length].iter_mut().zip(weights) {
+                *steps = (weight * STEPS_PER_UNIT).round() as i32 as u32;
             }
         }
-        power
+        pulses
+    }
+
+    /// See [`Sink::wants`].
+    #[inline(always)]
+    pub fn includes(&self, term: Term) -> bool {
+        use Term::*;
+        match term {
+            ReadPortA | ReadPortB | ShifterNeighbours | RegisterNeighbour => false,
+            Flags => self.has_flags,
+            Inputs | Transfer | TransferWeight => self.has_textbook_buses,
+            _ => true,
+        }
+    }
+}
+
+/// The power of one trace.
+#[derive(Default)]
+pub struct Power {
+    pulses: Pulses,
+    /// For this cycle and the next, not yet in `steps`.
+    pending: [u32; 2],
+    now: usize,
+    /// For each cycle. What comes after their end is dropped.
+    pub steps: Box<[u32]>,
+}
+
+/// How many cycles of power a record of `cycles` keeps.
+pub fn cycles_kept(cycles: usize) -> usize {
+    (cycles + 1).next_multiple_of(TILE)
+}
+
+impl Power {
+    pub fn new(model: &PowerModel, cycles: usize) -> Self {
+        let steps = vec![0; cycles_kept(cycles)].into();
+        Self { pulses: Pulses::of(model), steps, ..Self::default() }
     }
 
     /// Puts everything in `steps`, and goes back to the first cycle.
@@ -105,29 +120,22 @@ impl<W: Numbers> Power<W> {
     }
 
     #[inline(always)]
-    fn add_to(&mut self, cycle: usize, power: W) {
+    fn add_to(&mut self, cycle: usize, power: u32) {
         if let Some(steps) = self.steps.get_mut(cycle) {
             *steps = steps.plus(power);
         }
     }
 }
 
-impl<W: Numbers> Sink<W> for Power<W> {
+impl Sink for Power {
     #[inline(always)]
     fn wants(&self, term: Term) -> bool {
-        use Term::*;
-        match term {
-            _ if !self.is_on => false,
-            ReadPortA | ReadPortB | ShifterNeighbours | RegisterNeighbour => false,
-            Flags => self.has_flags,
-            Inputs | Transfer | TransferWeight => self.has_textbook_buses,
-            _ => true,
-        }
+        self.pulses.includes(term)
     }
 
     #[inline(always)]
-    fn add(&mut self, term: Term, count: W, ago: u32, _: Place) {
-        let [first, second, third, fourth] = self.pulses[term as usize];
+    fn add(&mut self, term: Term, count: u32, ago: u32, _: Place) {
+        let [first, second, third, fourth] = self.pulses.steps[term as usize];
         let cycle = self.now.wrapping_sub(ago as usize);
         if ago == 0 {
             self.pending[0] = self.pending[0].plus(count.times(first));
@@ -143,22 +151,8 @@ impl<W: Numbers> Sink<W> for Power<W> {
     }
 
     #[inline(always)]
-    fn add_one(&mut self, term: Term, ago: u32) {
-        if ago != 0 {
-            return self.add(term, W::ONE, ago, (0, 0));
-        }
-        self.common += self.whole_pulses[term as usize];
-    }
-
-    #[inline(always)]
     fn end_cycle(&mut self) {
-        if !self.is_on {
-            return;
-        }
-        let first = self.common as i32;
-        self.add_to(self.now, self.pending[0].plus(first as u32));
-        self.common = (self.common - Pulse::from(first)) >> 32;
-        self.pending[0] = std::mem::take(&mut self.pending[1]);
-        self.now += 1;
+        self.add_to(self.now, self.pending[0]);
+        (self.pending, self.now) = ([self.pending[1], 0], self.now + 1);
     }
 }

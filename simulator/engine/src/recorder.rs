@@ -4,7 +4,7 @@ use crate::counts::{Counts, Entry, Log};
 use crate::fault::Fault;
 use crate::flow::Flow;
 use crate::front_end::{Digitiser, FrontEnd};
-use crate::lanes;
+use crate::lanes::Lanes;
 use crate::loops::Runner;
 use crate::machine::Machine;
 use crate::power::{Power, PowerModel};
@@ -21,9 +21,9 @@ pub struct Batch {
     pub cycles: Vec<u32>,
     /// From [`follow`]: a hash of the instructions run between the edges.
     pub flows: Vec<u64>,
-    /// From [`record`]: whether the trace reached the ADC's limits.
+    /// From [`Recorder::record`]: whether the trace reached the ADC's limits.
     pub clipped: Vec<bool>,
-    /// From [`record`]: how many of all the traces ran in lanes.
+    /// From [`Recorder::record`]: how many of all the traces ran in lanes.
     pub in_lanes: usize,
 }
 
@@ -35,7 +35,7 @@ enum Watch {
 }
 
 /// The cycles at which the trigger rose and fell, for one request.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Edges {
     pub rose: Option<u64>,
     fell: Option<u64>,
@@ -137,44 +137,52 @@ pub fn follow<'a>(
 pub struct Recording<'a> {
     pub requests: &'a [&'a [u8]],
     pub seeds: &'a [u64],
-    pub model: &'a PowerModel,
-    pub front_end: &'a FrontEnd,
     pub width: usize,
     pub samples: &'a mut [i16],
 }
 
-impl Recording<'_> {
-    pub(crate) fn cycles(&self) -> usize {
-        self.front_end.cycles(self.width)
-    }
+/// Records each request from the same snapshot. It gets faster with use, and threads can share it.
+pub struct Recorder {
+    pub(crate) snapshot: Machine,
+    pub(crate) model: PowerModel,
+    pub(crate) front_end: FrontEnd,
+    lanes: Lanes,
 }
 
-/// Records in lanes where it can, and the other traces one at a time.
-pub fn record(snapshot: &Machine, mut recording: Recording) -> Result<Batch, Fault> {
-    let mut all: Vec<_> = recording.requests.iter().map(|_| None).collect();
-    lanes::record(snapshot, &mut recording, &mut all);
-    let cycles = recording.cycles();
-    let Recording { requests, seeds, model, front_end, width, samples } = recording;
-    let (mut batch, mut machine) = (Batch::default(), snapshot.clone());
-    let mut digitiser = Digitiser::new(front_end, model, width);
-    let mut terms = Terms::new(Power::new(model, cycles));
-    for (index, (served, row)) in all.into_iter().zip(samples.chunks_exact_mut(width)).enumerate() {
-        batch.in_lanes += usize::from(served.is_some());
-        let served = match served {
-            Some(served) => served,
-            None => {
-                machine.restore(snapshot);
-                let watch = watch_for(cycles);
-                let served = serve(&mut machine, requests[index], &mut terms, Terms::start, watch)?;
-                let clipped = served.has_trace
-                    && digitise(&machine, &mut terms.sink, &mut digitiser, seeds[index], row);
-                Served { clipped, ..served }
-            }
-        };
-        batch.clipped.push(served.clipped);
-        batch.push(served);
+impl Recorder {
+    pub fn new(snapshot: Machine, model: PowerModel, front_end: FrontEnd) -> Self {
+        Self { lanes: Lanes::new(&snapshot, &model), snapshot, model, front_end }
     }
-    Ok(batch)
+
+    /// Records in lanes where it can, and the other traces one at a time.
+    pub fn record(&self, mut recording: Recording) -> Result<Batch, Fault> {
+        let Self { snapshot, model, front_end, lanes } = self;
+        let mut all: Vec<_> = recording.requests.iter().map(|_| None).collect();
+        lanes.record(self, &mut recording, &mut all);
+        let mut batch = Batch { in_lanes: all.iter().flatten().count(), ..Batch::default() };
+        let Recording { requests, seeds, width, samples } = recording;
+        let (cycles, mut plain) = (front_end.cycles(width), None);
+        for (index, (served, row)) in all.into_iter().zip(samples.chunks_mut(width)).enumerate() {
+            let served = match served {
+                Some(served) => served,
+                None => {
+                    let (machine, terms, digitiser) = plain.get_or_insert_with(|| {
+                        let terms = Terms::new(Power::new(model, cycles));
+                        (snapshot.clone(), terms, Digitiser::new(front_end, model, width))
+                    });
+                    machine.restore(snapshot);
+                    let watch = watch_for(cycles);
+                    let served = serve(machine, requests[index], terms, Terms::start, watch)?;
+                    let clipped = served.has_trace
+                        && digitise(machine, &mut terms.sink, digitiser, seeds[index], row);
+                    Served { clipped, ..served }
+                }
+            };
+            batch.clipped.push(served.clipped);
+            batch.push(served);
+        }
+        Ok(batch)
+    }
 }
 
 /// What a machine did with one request, in cycles from its start.
@@ -237,7 +245,7 @@ fn watch_for(cycles: usize) -> Watch {
 /// Returns whether the trace reached the ADC's limits.
 fn digitise(
     machine: &Machine,
-    power: &mut Power<u32>,
+    power: &mut Power,
     digitiser: &mut Digitiser<u32>,
     seed: u64,
     trace: &mut [i16],
@@ -246,12 +254,12 @@ fn digitise(
         #[inline(always)]
         || {
             power.finish();
-            digitiser.digitise(&mut power.steps, &[seed], &mut [trace]) != 0
+            digitiser.digitise(&mut power.steps, std::mem::take, &[seed], &mut [trace]) != 0
         },
     )
 }
 
-/// As [`record`], but keeps the terms' counts and the instruction's address for each of `cycles`.
+/// As [`Recorder::record`], but keeps the terms' counts and the instruction's address for each of `cycles`.
 pub fn count<'a>(
     snapshot: &Machine,
     requests: impl Iterator<Item = &'a [u8]>,

@@ -7,9 +7,8 @@ use serde::Deserialize;
 
 use crate::bus::Bus;
 use crate::held::{FETCH_AHEAD, Held, Holder};
-use crate::numbers::Numbers;
 use crate::observer::{Access, Activity, Background, Latch, Observer, Roles, Transfer};
-use crate::word::{Registers, Shift, Word};
+use crate::word::{Counted, Registers, Shift, Word};
 
 /// `leaklab/simulator/terms.py` describes each, in this order.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,19 +79,14 @@ pub trait Sink<W: Word = u32> {
     fn wants(&self, term: Term) -> bool;
     /// `ago` is 0 for the cycle that has not ended yet.
     fn add(&mut self, term: Term, count: W, ago: u32, place: Place);
-    /// A count of 1 in every trace.
-    #[inline(always)]
-    fn add_one(&mut self, term: Term, ago: u32) {
-        self.add(term, 1.into(), ago, NOWHERE);
-    }
     fn instruction(&mut self, address: u32) {}
     fn end_cycle(&mut self);
 }
 
 /// Whose terms are counted: those of one trace, which is `()`, or of several in lanes. They are
-/// told of cycles, calls and returns.
+/// told of instructions, cycles and calls.
 pub trait Traces: Observer<Self::Word> {
-    type Word: Numbers;
+    type Word: Counted;
 
     /// One trace's value, for questions that have the same answer in all.
     fn typical(&self, word: Self::Word) -> u32;
@@ -141,7 +135,7 @@ impl<S: Sink> Terms<S> {
     }
 }
 
-impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Terms<S, T> {
+impl<W: Counted, S: Sink<W>, T: Traces<Word = W>> Terms<S, T> {
     pub fn of(traces: T, sink: S) -> Self {
         Self { sink, traces, held: Held::default(), replaced: Vec::new(), instructions: 1 }
     }
@@ -204,7 +198,10 @@ impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Terms<S, T> {
         let (typical, shift) = (self.traces.typical(address), (address & (word_bytes - 1)) << 3);
         let place = (typical, bytes);
         let lanes = W::from(u32::MAX.low(8 * bytes)).shift(Shift::Left, shift);
-        let after = word.unwrap_or(W::ZERO) & !lanes | value.shift(Shift::Left, shift);
+        let after = match word {
+            Some(word) if access == Access::Read => word,
+            _ => word.unwrap_or(W::ZERO) & !lanes | value.shift(Shift::Left, shift),
+        };
         let changed = self.held.drive(Holder::Address, address);
         self.ones(Term::Address, changed, ago + 1, place);
 
@@ -241,17 +238,9 @@ impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Terms<S, T> {
         word.and(Some(after))
     }
 
+    /// The bus splits it into aligned parts, a cycle each.
     #[cold]
     #[inline(never)]
-    fn unaligned_transfer_apart(&mut self, bus: &Bus, whole: Transfer<W>, typical: u32) {
-        W::apart(
-            #[inline(always)]
-            || self.unaligned_transfer(bus, whole, typical),
-        );
-    }
-
-    /// The bus splits it into aligned parts, a cycle each.
-    #[inline(always)]
     fn unaligned_transfer(&mut self, bus: &Bus, whole: Transfer<W>, typical: u32) {
         let Transfer { address, bytes, value, word_bytes, ago, .. } = whole;
         let sizes: &[u32] = match (bytes, typical % 2) {
@@ -266,10 +255,7 @@ impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Terms<S, T> {
             let fresh = self.traces.word_around(bus, address, word_bytes);
             let stays = (address & (word_bytes - 1)).is_not_zero() & u32::from(done != 0);
             let kept = W::ZERO.minus(stays);
-            word = fresh.map(
-                #[inline(always)]
-                |fresh| word.unwrap_or(fresh) & kept | fresh & !kept,
-            );
+            word = fresh.map(|fresh| word.unwrap_or(fresh) & kept | fresh & !kept);
             let part = Transfer { address, bytes, value, ago: ago + earlier, ..whole };
             word = self.aligned_transfer(bus, part, word);
             done += bytes;
@@ -277,9 +263,10 @@ impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Terms<S, T> {
     }
 }
 
-impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Observer<W> for Terms<S, T> {
+impl<W: Counted, S: Sink<W>, T: Traces<Word = W>> Observer<W> for Terms<S, T> {
     #[inline(always)]
-    fn instruction(&mut self, address: u32, _: &mut Registers<W>, _: &Roles) {
+    fn instruction(&mut self, address: u32, registers: &mut Registers<W>, roles: &Roles) {
+        self.traces.instruction(address, registers, roles);
         self.sink.instruction(address);
         if self.sink.wants(Term::ReadPortA) {
             self.instructions += 1;
@@ -378,9 +365,11 @@ impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Observer<W> for Terms<S, T> {
         let if_skipped = match term {
             Term::Alu => Term::Skipped,
             Term::AluCycle => Term::IdleCycle,
-            _ => return self.sink.add_one(term, ago),
+            _ => return self.add(term, W::ONE, ago, NOWHERE),
         };
-        let Some(executes) = self.traces.predicate() else { return self.sink.add_one(term, ago) };
+        let Some(executes) = self.traces.predicate() else {
+            return self.add(term, W::ONE, ago, NOWHERE);
+        };
         self.add(term, executes & 1, ago, NOWHERE);
         self.add(if_skipped, !executes & 1, ago, NOWHERE);
     }
@@ -479,7 +468,7 @@ impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Observer<W> for Terms<S, T> {
         let Transfer { address, bytes, word_bytes, .. } = whole;
         let typical = self.traces.typical(address);
         if typical & (bytes - 1) != 0 {
-            return self.unaligned_transfer_apart(bus, whole, typical);
+            return self.unaligned_transfer(bus, whole, typical);
         }
         let word = self.traces.word_around(bus, address, word_bytes);
         self.aligned_transfer(bus, whole, word);
@@ -488,11 +477,6 @@ impl<W: Numbers, S: Sink<W>, T: Traces<Word = W>> Observer<W> for Terms<S, T> {
     #[inline(always)]
     fn call(&mut self, return_address: u32) {
         self.traces.call(return_address);
-    }
-
-    #[inline(always)]
-    fn may_return(&mut self) {
-        self.traces.may_return();
     }
 
     #[inline(always)]

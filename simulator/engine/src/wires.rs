@@ -26,6 +26,23 @@ pub struct Clock {
     pub deadline: u64,
 }
 
+/// The state of the serial line, apart from its bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Line {
+    next_arrival: u64,
+    sent_until: u64,
+    polls: u32,
+    has_sent: bool,
+}
+
+impl Line {
+    /// As it would be at cycle `to`, if it is now cycle `from`.
+    pub fn moved(self, from: u64, to: u64) -> Self {
+        let moved = |cycle: u64| cycle.saturating_sub(from) + to;
+        Self { next_arrival: moved(self.next_arrival), sent_until: moved(self.sent_until), ..self }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Wires {
     pub clock: Clock,
@@ -38,10 +55,12 @@ pub struct Wires {
     pub paced: bool,
     /// While a peripheral has work of its own, the next cycle that it has to run.
     pub background: Option<u64>,
+    /// Whether [`crate::chips::Chip::serial_problem`] finds none. The chip keeps this up to date.
+    pub link_works: bool,
+    pub line: Line,
+    /// Set by all that reads or changes the line. Lanes share one, and so need to know.
+    pub line_was_used: bool,
     byte_cycles: u64,
-    next_arrival: u64,
-    sent_until: u64,
-    polls: u32,
     trigger: bool,
 }
 
@@ -72,48 +91,64 @@ impl Wires {
         }
     }
 
-    /// Notes a read of the UART's status. A receiver that is not `listening` loses what is sent.
-    pub fn poll(&mut self, listening: bool) {
-        if !listening {
+    /// Notes a read of the UART's status. A receiver that is not set up loses what is sent.
+    pub fn poll(&mut self) {
+        if !self.link_works {
             self.to_target.clear();
         }
         // While bytes take their time, a wait to send one makes any number of reads.
-        self.polls = if self.paced { 0 } else { self.polls.saturating_add(1) };
-        if self.polls >= IDLE_POLLS && self.to_target.is_empty() {
-            self.polls = 0;
+        self.used_line().polls = if self.paced { 0 } else { self.line.polls.saturating_add(1) };
+        if self.line.polls >= IDLE_POLLS && self.to_target.is_empty() {
+            self.line.polls = 0;
             self.signal(Event::Idle);
         }
     }
 
-    pub fn can_receive(&self) -> bool {
-        !self.to_target.is_empty() && (!self.paced || self.clock.now >= self.next_arrival)
+    pub fn can_receive(&mut self) -> bool {
+        let arrival = self.used_line().next_arrival;
+        !self.to_target.is_empty() && self.has_come(arrival)
     }
 
     pub fn receive(&mut self) -> u8 {
-        self.polls = 0;
+        self.used_line().polls = 0;
         if self.paced {
-            self.next_arrival = self.clock.now + self.byte_cycles;
+            self.line.next_arrival = self.clock.now + self.byte_cycles;
         }
         self.to_target.pop_front().unwrap_or(0)
     }
 
     /// A UART holds one byte while it shifts out another.
-    pub fn can_send(&self) -> bool {
-        !self.paced || self.clock.now + self.byte_cycles >= self.sent_until
+    pub fn can_send(&mut self) -> bool {
+        let end = self.used_line().sent_until;
+        self.has_come(end.saturating_sub(self.byte_cycles))
     }
 
-    pub fn all_sent(&self) -> bool {
-        !self.paced || self.clock.now >= self.sent_until
+    pub fn all_sent(&mut self) -> bool {
+        let end = self.used_line().sent_until;
+        self.has_come(end)
     }
 
-    /// The host gets the byte only from a transmitter that is `heard`.
-    pub fn send(&mut self, byte: u8, heard: bool) {
-        self.polls = 0;
+    /// A flag that [`Wires::send`] sets, and that a chip may clear.
+    pub fn has_sent(&mut self) -> &mut bool {
+        &mut self.used_line().has_sent
+    }
+
+    pub fn send(&mut self, byte: u8) {
+        (self.used_line().polls, self.line.has_sent) = (0, true);
         if self.paced {
-            self.sent_until = self.sent_until.max(self.clock.now) + self.byte_cycles;
+            self.line.sent_until = self.line.sent_until.max(self.clock.now) + self.byte_cycles;
         }
-        if heard {
+        if self.link_works {
             self.to_host.push(byte);
         }
+    }
+
+    fn used_line(&mut self) -> &mut Line {
+        self.line_was_used = true;
+        &mut self.line
+    }
+
+    fn has_come(&self, cycle: u64) -> bool {
+        !self.paced || self.clock.now >= cycle
     }
 }

@@ -7,6 +7,11 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Index, IndexMut, Not, Shl, Shr};
 
+/// A function that a word may keep, to call it later.
+pub trait Pure<In, Out>: Fn(In) -> Out + Copy + Send + Sync + 'static {}
+
+impl<In, Out, F: Fn(In) -> Out + Copy + Send + Sync + 'static> Pure<In, Out> for F {}
+
 /// 32 bits. A narrower value has zeros above it, and a flag or a condition is 0 or 1.
 pub trait Word:
     Copy
@@ -41,12 +46,12 @@ pub trait Word:
     /// Rounds towards zero. Dividing by zero gives zero.
     fn divide(self, other: Self, signed: bool) -> Self;
     /// Any function of a word of a few bits. Every value of the secret ones is tried.
-    fn look_up(self, table: impl Fn(u32) -> u32) -> Self;
+    fn look_up(self, table: impl Pure<u32, u32>) -> Self;
     /// Any function at all. One secret bit in the inputs makes all of the results secret, and no
     /// solver can see through it.
     fn compute<const INPUTS: usize, const RESULTS: usize>(
         inputs: [Self; INPUTS],
-        function: impl Fn([u32; INPUTS]) -> [u32; RESULTS],
+        function: impl Pure<[u32; INPUTS], [u32; RESULTS]>,
     ) -> [Self; RESULTS];
 
     #[inline(always)]
@@ -70,17 +75,11 @@ pub trait Word:
         self
     }
 
-    /// Runs `work` with the host's instructions that this kind of word needs.
-    #[inline(always)]
-    fn apart<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-
     /// For a word that is below 32.
     #[inline(always)]
     fn picks_bit_of(self, table: u32) -> Self {
         if Self::HAS_SECRETS {
-            return self.look_up(|index| table >> index & 1);
+            return self.look_up(move |index| table >> index & 1);
         }
         Self::from(table).shift(Shift::Right, self) & 1
     }
@@ -113,13 +112,31 @@ pub trait Word:
     }
 }
 
+/// A word that a power model can count the bits of.
+pub trait Counted: Word + Default {
+    /// How many bits are 1.
+    fn weight(self) -> Self;
+
+    #[inline(always)]
+    fn times(self, factor: u32) -> Self {
+        self.multiply(factor.into())[0]
+    }
+}
+
+impl Counted for u32 {
+    #[inline(always)]
+    fn weight(self) -> Self {
+        self.count_ones()
+    }
+}
+
 /// Copies bit `width - 1` into the bits above it.
 #[inline(always)]
 pub fn sign_extend<W: Word>(value: W, width: u32) -> W {
     (value << (32 - width)).shift(Shift::SignedRight, (32 - width).into())
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shift {
     Left,
     Right,
@@ -242,14 +259,14 @@ impl Word for u32 {
     }
 
     #[inline(always)]
-    fn look_up(self, table: impl Fn(u32) -> u32) -> Self {
+    fn look_up(self, table: impl Pure<u32, u32>) -> Self {
         table(self)
     }
 
     #[inline(always)]
     fn compute<const INPUTS: usize, const RESULTS: usize>(
         inputs: [Self; INPUTS],
-        function: impl Fn([u32; INPUTS]) -> [u32; RESULTS],
+        function: impl Pure<[u32; INPUTS], [u32; RESULTS]>,
     ) -> [Self; RESULTS] {
         function(inputs)
     }

@@ -36,7 +36,9 @@ pub fn decode(code: u32, pc: u32) -> Option<Instruction> {
         0b0_0100..=0b0_0111 | 0b0_1001 | 0b0_1011 => {
             let op = [[Op::Stm, Op::Ldm], [Op::Stmdb, Op::Ldmdb]][usize::from(bit(code, 24))]
                 [usize::from(loads)];
-            let list = u32::MAX.checked_shr(32u32.checked_sub(bits(code, 7, 0))?)?;
+            let room = u32::from(S0 + 32 - d?);
+            let count = Some(bits(code, 7, 0)).filter(|&count| count <= room)?;
+            let list = u32::MAX.checked_shr(32 - count)?;
             multiple(op, register(code, 16), list, bit(code, 21))?.with(d?)
         }
         // With `double`, this is one half of a double register.

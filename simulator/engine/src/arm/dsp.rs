@@ -30,7 +30,7 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         self.domain.operands(inputs[0], inputs[1]);
         self.issue(i, Term::Alu);
         let [result, low, saturated, greater_or_equal] =
-            W::compute(inputs, |inputs| results(code, inputs).expect("checked when decoded"));
+            W::compute(inputs, move |inputs| results(code, inputs).expect("checked when decoded"));
         let [saturated] =
             W::compute([self.registers[SATURATED], saturated], |[old, new]| [old | new]);
         self.set_special(SATURATED, saturated, 1);

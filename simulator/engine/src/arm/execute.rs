@@ -45,9 +45,6 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
     #[inline(always)]
     fn run_steps(&mut self, steps: &[Step]) -> Result<Position, Fault> {
         for step in steps {
-            if D::HAS_LANES && self.domain.pauses_before(step.address, self.choice(step)) {
-                return Ok(step.position());
-            }
             self.domain.instruction(step.address, self.registers, &ROLES);
             self.domain.fetch_beyond(step.address.wrapping_add(step.instruction.size.into()));
             let mut previous = self.state.current.take();
@@ -66,7 +63,7 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
             };
             let outcome = match runs {
                 Some(true) => self.execute(step, &previous),
-                Some(false) => apart!(self.skip(step)),
+                Some(false) => self.skip(step),
                 None if W::HAS_SECRETS => self.execute_predicated(step, previous),
                 None => unreachable!("only a secret begins a predicate"),
             };
@@ -78,22 +75,6 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
             }
         }
         Ok(steps[steps.len() - 1].next())
-    }
-
-    /// See [`Domain::pauses_before`].
-    #[inline(always)]
-    fn choice(&self, step: &Step) -> Option<W> {
-        let i = &step.instruction;
-        match i.op {
-            _ if step.blends => None,
-            _ if step.condition != program::ALWAYS => Some(self.holds(step.condition)),
-            Op::BranchIf => Some(self.holds(i.a)),
-            Op::BranchIfZero | Op::BranchIfNonZero => Some(self.registers[i.n].is_zero()),
-            Op::Jump | Op::Bx | Op::Blx | Op::Tbb | Op::Tbh => {
-                Some(self.registers[i.operand.register])
-            }
-            _ => None,
-        }
     }
 
     /// Waits a cycle if the fetch queue has run dry, which ends any overlap with the instruction
@@ -168,26 +149,26 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         }
         // What cannot stall returns at once, which spares it the test at the end.
         match i.op {
-            Op::And => return apart!(self.logical(i, true, |n, m| n & m)),
-            Op::Bic => return apart!(self.logical(i, true, |n, m| n & !m)),
-            Op::Orr => return apart!(self.logical(i, true, |n, m| n | m)),
-            Op::Orn => return apart!(self.logical(i, true, |n, m| n | !m)),
-            Op::Eor => return apart!(self.logical(i, true, |n, m| n ^ m)),
-            Op::Tst => return apart!(self.logical(i, false, |n, m| n & m)),
-            Op::Teq => return apart!(self.logical(i, false, |n, m| n ^ m)),
-            Op::Add => return apart!(self.arithmetic(i, true, |n, m, _| (n, m, W::ZERO))),
-            Op::Adc => return apart!(self.arithmetic(i, true, |n, m, carry| (n, m, carry))),
-            Op::Sub => return apart!(self.arithmetic(i, true, |n, m, _| (n, !m, W::ONE))),
-            Op::Sbc => return apart!(self.arithmetic(i, true, |n, m, carry| (n, !m, carry))),
-            Op::Rsb => return apart!(self.arithmetic(i, true, |n, m, _| (!n, m, W::ONE))),
-            Op::Cmp => return apart!(self.arithmetic(i, false, |n, m, _| (n, !m, W::ONE))),
-            Op::Cmn => return apart!(self.arithmetic(i, false, |n, m, _| (n, m, W::ZERO))),
-            Op::Shift => return apart!(self.shift(i)),
+            Op::And => return self.logical(i, true, |n, m| n & m),
+            Op::Bic => return self.logical(i, true, |n, m| n & !m),
+            Op::Orr => return self.logical(i, true, |n, m| n | m),
+            Op::Orn => return self.logical(i, true, |n, m| n | !m),
+            Op::Eor => return self.logical(i, true, |n, m| n ^ m),
+            Op::Tst => return self.logical(i, false, |n, m| n & m),
+            Op::Teq => return self.logical(i, false, |n, m| n ^ m),
+            Op::Add => return self.arithmetic(i, true, |n, m, _| (n, m, W::ZERO)),
+            Op::Adc => return self.arithmetic(i, true, |n, m, carry| (n, m, carry)),
+            Op::Sub => return self.arithmetic(i, true, |n, m, _| (n, !m, W::ONE)),
+            Op::Sbc => return self.arithmetic(i, true, |n, m, carry| (n, !m, carry)),
+            Op::Rsb => return self.arithmetic(i, true, |n, m, _| (!n, m, W::ONE)),
+            Op::Cmp => return self.arithmetic(i, false, |n, m, _| (n, !m, W::ONE)),
+            Op::Cmn => return self.arithmetic(i, false, |n, m, _| (n, m, W::ZERO)),
+            Op::Shift => return self.shift(i),
             Op::AddSigned => {
-                return apart!(self.plain(i, |n, m| n.plus(sign_extend(m, 32 - u32::from(i.a)))));
+                return self.plain(i, |n, m| n.plus(sign_extend(m, 32 - u32::from(i.a))));
             }
-            Op::Insert => return apart!(self.plain(i, |n, m| n & !i.operand.mask | m)),
-            Op::MoveTop => return apart!(self.plain(i, |n, m| n.low(16) | m)),
+            Op::Insert => return self.plain(i, |n, m| n & !i.operand.mask | m),
+            Op::MoveTop => return self.plain(i, |n, m| n.low(16) | m),
             Op::MovePair => {
                 let (n, m) = self.inputs(i);
                 self.issue(i, Term::Alu);
@@ -196,60 +177,58 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                     self.tick(Activity::Alu);
                 }
             }
-            Op::Clz => return apart!(self.plain(i, |_, m| m.leading_zeros())),
-            Op::Rbit => return apart!(self.plain(i, |_, m| m.reverse_bits())),
-            Op::Rev => return apart!(self.plain(i, |_, m| m.swap_bytes())),
-            Op::Rev16 => return apart!(self.plain(i, |_, m| m.swap_bytes().rotate_right(16))),
+            Op::Clz => return self.plain(i, |_, m| m.leading_zeros()),
+            Op::Rbit => return self.plain(i, |_, m| m.reverse_bits()),
+            Op::Rev => return self.plain(i, |_, m| m.swap_bytes()),
+            Op::Rev16 => return self.plain(i, |_, m| m.swap_bytes().rotate_right(16)),
             Op::Revsh => {
-                return apart!(self.plain(i, |_, m| sign_extend(m.swap_bytes() >> 16, 16)));
+                return self.plain(i, |_, m| sign_extend(m.swap_bytes() >> 16, 16));
             }
 
-            Op::Mla => apart!(self.multiply(i, W::plus)),
-            Op::Mls => apart!(self.multiply(i, W::minus)),
-            Op::Umull | Op::Smull | Op::Umlal | Op::Smlal | Op::Umaal => {
-                apart!(self.long_multiply(i))
-            }
-            Op::Udiv => apart!(self.divide(i, false)),
-            Op::Sdiv => apart!(self.divide(i, true)),
+            Op::Mla => self.multiply(i, W::plus),
+            Op::Mls => self.multiply(i, W::minus),
+            Op::Umull | Op::Smull | Op::Umlal | Op::Smlal | Op::Umaal => self.long_multiply(i),
+            Op::Udiv => self.divide(i, false),
+            Op::Sdiv => self.divide(i, true),
 
-            Op::Ldr => apart!(self.load(i, previous, 4, false))?,
-            Op::Ldrh => apart!(self.load(i, previous, 2, false))?,
-            Op::Ldrb => apart!(self.load(i, previous, 1, false))?,
-            Op::Ldrsh => apart!(self.load(i, previous, 2, true))?,
-            Op::Ldrsb => apart!(self.load(i, previous, 1, true))?,
-            Op::Str => apart!(self.store(i, previous, 4))?,
-            Op::Strh => apart!(self.store(i, previous, 2))?,
-            Op::Strb => apart!(self.store(i, previous, 1))?,
-            Op::Ldrd => apart!(self.load_dual(i))?,
-            Op::Strd => apart!(self.store_dual(i))?,
+            Op::Ldr => self.load(i, previous, 4, false)?,
+            Op::Ldrh => self.load(i, previous, 2, false)?,
+            Op::Ldrb => self.load(i, previous, 1, false)?,
+            Op::Ldrsh => self.load(i, previous, 2, true)?,
+            Op::Ldrsb => self.load(i, previous, 1, true)?,
+            Op::Str => self.store(i, previous, 4)?,
+            Op::Strh => self.store(i, previous, 2)?,
+            Op::Strb => self.store(i, previous, 1)?,
+            Op::Ldrd => self.load_dual(i)?,
+            Op::Strd => self.store_dual(i)?,
             Op::Ldm | Op::Ldmdb => {
-                if let Some(target) = apart!(self.load_multiple(i))? {
+                if let Some(target) = self.load_multiple(i)? {
                     return Ok(Some(target));
                 }
             }
-            Op::Stm | Op::Stmdb => apart!(self.store_multiple(i))?,
-            Op::Ldrex => apart!(self.load_exclusive(i))?,
-            Op::Strex => apart!(self.store_exclusive(i))?,
+            Op::Stm | Op::Stmdb => self.store_multiple(i)?,
+            Op::Ldrex => self.load_exclusive(i)?,
+            Op::Strex => self.store_exclusive(i)?,
             Op::Clrex => {
                 self.state.exclusive = None;
                 self.tick(Activity::Idle);
             }
 
-            Op::Branch => return Ok(apart!(self.branch_if(W::ONE, step))),
+            Op::Branch => return Ok(self.branch_if(W::ONE, step)),
             Op::BranchIf => {
                 let taken = self.holds(i.a);
-                return Ok(apart!(self.branch_if(taken, step)));
+                return Ok(self.branch_if(taken, step));
             }
             Op::BranchIfZero | Op::BranchIfNonZero => {
                 let value = self.get(i.n);
                 self.domain.operands(value, W::ZERO);
                 let taken = value.is_zero() ^ u32::from(i.op == Op::BranchIfNonZero);
-                return Ok(apart!(self.branch_if(taken, step)));
+                return Ok(self.branch_if(taken, step));
             }
             Op::BranchLink => {
                 self.wait(timing.before_branch_link, Activity::Branch);
                 self.link(following);
-                return Ok(apart!(self.branch_if(W::ONE, step)));
+                return Ok(self.branch_if(W::ONE, step));
             }
             Op::Jump => {
                 let (n, m) = self.inputs(i);
@@ -257,7 +236,7 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 self.domain.may_return();
                 let target = self.domain.decide(Decision::Branch, n.plus(m));
                 let refill = self.register_refill(i, previous);
-                return Ok(apart!(self.jump(Activity::Branch, target, refill)));
+                return Ok(self.jump(Activity::Branch, target, refill));
             }
             Op::Bx | Op::Blx => {
                 let (_, target) = self.inputs(i);
@@ -268,18 +247,17 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                     self.domain.may_return();
                 }
                 let refill = self.register_refill(i, previous);
-                return apart!(self.jump_to_thumb(Activity::Branch, target, refill));
+                return self.jump_to_thumb(Activity::Branch, target, refill);
             }
             Op::LdrPc => {
-                let target = apart!(self.read_single(i, previous, 4))?;
-                return apart!(self.jump_to_loaded(target));
+                let target = self.read_single(i, previous, 4)?;
+                return self.jump_to_loaded(target);
             }
             Op::Tbb | Op::Tbh => {
                 // Every other use of the PC is a constant once decoded.
                 self.registers[PC] = following.into();
-                let entry =
-                    apart!(self.read_single(i, previous, if i.op == Op::Tbb { 1 } else { 2 }))?;
-                return apart!(self.jump_to_loaded((entry << 1).plus(following) | 1));
+                let entry = self.read_single(i, previous, if i.op == Op::Tbb { 1 } else { 2 })?;
+                return self.jump_to_loaded((entry << 1).plus(following) | 1);
             }
 
             // IT is fetched together with a 16-bit instruction before it, and then costs nothing.
@@ -291,7 +269,7 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
             Op::Barrier => self.wait(1 + timing.before_system, Activity::Idle),
             Op::Mrs => {
                 self.wait(timing.before_system, Activity::Idle);
-                let value = apart!(self.read_special(i.a))?;
+                let value = self.read_special(i.a)?;
                 self.issue(i, Term::Alu);
                 self.set_result(i.d, value);
                 self.tick(Activity::Alu);
@@ -301,10 +279,10 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 self.wait(if i.size == 4 { timing.before_system } else { 0 }, Activity::Idle);
                 let (value, _) = self.inputs(i);
                 self.issue(i, Term::Alu);
-                apart!(self.write_special(i.a, value, i.operand.mask))?;
+                self.write_special(i.a, value, i.operand.mask)?;
                 self.tick(Activity::Alu);
             }
-            Op::Dsp => apart!(self.dsp(i)),
+            Op::Dsp => self.dsp(i),
             Op::Unsupported => return Err(unsupported(i.operand.mask)),
             Op::Absent => return Err(absent(self.state.model, i.operand.mask)),
         }
@@ -430,7 +408,7 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         self.domain.shifter(value, result);
         if i.sets_flags != 0 {
             // The last bit that is shifted out, if any is.
-            let [carry] = W::compute([value, amount], |[value, amount]| {
+            let [carry] = W::compute([value, amount], move |[value, amount]| {
                 let before_last = value.shift(kind, amount.wrapping_sub(1));
                 [if kind == Shift::Left { before_last >> 31 } else { before_last }]
             });

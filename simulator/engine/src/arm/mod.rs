@@ -14,7 +14,6 @@ mod status;
 mod timing;
 mod transfer;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use crate::bus::Bus;
@@ -22,10 +21,9 @@ use crate::cores::Cpu;
 use crate::domain::Domain;
 use crate::execution;
 use crate::fault::{Cause, Fault};
-use crate::lanes::RunsInLanes;
 use crate::observer::Roles;
 use crate::word::{Registers, Word};
-use instruction::{INTERRUPT_MASKS, LR, ONES, PC, S0, SP};
+use instruction::{LR, ONES, PC, SP};
 pub use model::Model;
 use program::{Position, Program};
 use timing::Pipeline;
@@ -55,7 +53,7 @@ impl execution::Layout for State {
 
 #[derive(Clone)]
 pub struct Arm {
-    registers: Registers,
+    pub registers: Registers,
     state: State,
     program: Arc<Program>,
 }
@@ -110,6 +108,13 @@ impl Cpu for Arm {
         Ok(())
     }
 
+    fn is_in_step_with(&self, other: &Self) -> bool {
+        let parts = |State { model: _, next, exclusive, current, late, odd_bank }| {
+            (next, exclusive, current, late, odd_bank)
+        };
+        parts(self.state) == parts(other.state)
+    }
+
     #[inline(always)]
     fn run<D: Domain + ?Sized>(&mut self, bus: &mut Bus, domain: &mut D) -> Result<(), Fault> {
         execution::run(
@@ -120,25 +125,5 @@ impl Cpu for Arm {
             #[inline(always)]
             |core| core.run_to_deadline(&self.program),
         )
-    }
-}
-
-impl RunsInLanes for Arm {
-    const REGISTERS: [Range<usize>; 2] =
-        [0..INTERRUPT_MASKS as usize + 4, S0 as usize..S0 as usize + 32];
-
-    fn all_registers(&self) -> &Registers {
-        &self.registers
-    }
-
-    fn is_in_step_with(&self, other: &Self) -> bool {
-        let parts = |State { model: _, next, exclusive, current, late, odd_bank }| {
-            (next, exclusive, current, late, odd_bank)
-        };
-        parts(self.state) == parts(other.state)
-    }
-
-    fn get_in_step_with(&mut self, other: &Self) {
-        self.state = other.state;
     }
 }

@@ -51,12 +51,6 @@ impl Position {
 
 impl Step {
     #[inline(always)]
-    pub fn position(&self) -> Position {
-        let Self { address, it, follows_narrow, follows_flags, .. } = *self;
-        Position { address, it, follows_narrow, follows_flags }
-    }
-
-    #[inline(always)]
     pub fn next(&self) -> Position {
         let it = match self.it {
             0 if self.instruction.op == Op::It => self.instruction.a,

@@ -189,7 +189,7 @@ impl Timing {
             return cycles.into();
         }
         (shape(n) << 3 | shape(m))
-            .look_up(|shapes| multiply_halves(shapes >> 3, shapes & 7, signed, accumulates))
+            .look_up(move |shapes| multiply_halves(shapes >> 3, shapes & 7, signed, accumulates))
     }
 
     #[inline(always)]
@@ -197,16 +197,16 @@ impl Timing {
         let operands = [dividend, divisor];
         match self.divide {
             Latency::Fixed(cycles) => return cycles.into(),
-            Latency::AtMost(cycles) => return W::compute(operands, |_| [cycles])[0],
+            Latency::AtMost(cycles) => return W::compute(operands, move |_| [cycles])[0],
             Latency::Estimated => {
-                return W::compute(operands, |[n, m]| [division(n, m, signed)])[0];
+                return W::compute(operands, move |[n, m]| [division(n, m, signed)])[0];
             }
             Latency::ByOperands => {}
         }
         // Only the highest set bit of an unsigned operand matters, so set all those below it.
         let size =
             |x: W| if signed { x } else { [1, 2, 4, 8, 16].iter().fold(x, |x, &by| x | x >> by) };
-        W::compute([size(dividend), size(divisor)], |[n, m]| [division(n, m, signed)])[0]
+        W::compute([size(dividend), size(divisor)], move |[n, m]| [division(n, m, signed)])[0]
     }
 }
 

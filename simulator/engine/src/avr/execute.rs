@@ -25,9 +25,6 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 break;
             };
             address = self.state.next;
-            if D::HAS_LANES && self.domain.pauses_before(address, self.choice(instruction)) {
-                break;
-            }
             self.domain.instruction(address, self.registers, &ROLES);
             self.domain.executes();
             // Adding the instruction's size here would make each fetch wait for the last.
@@ -37,43 +34,25 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         Ok(())
     }
 
-    /// See [`Domain::pauses_before`].
-    #[inline(always)]
-    fn choice(&self, i: &Instruction) -> Option<W> {
-        match i.op {
-            Op::Brbs | Op::Brbc => Some(self.flag(flag_with(i.d.into()))),
-            Op::Sbrc | Op::Sbrs => Some(self.registers[i.d] & i.k),
-            Op::Ijmp | Op::Eijmp | Op::Icall | Op::Eicall => {
-                Some(self.registers[Z] | self.registers[Z | 1] << 8)
-            }
-            Op::Cpse => Some(self.registers[i.d].equals(self.registers[i.r])),
-            _ => None,
-        }
-    }
-
     #[inline(always)]
     fn execute(&mut self, i: &Instruction, program: &[Instruction]) -> Result<(), Cause> {
         // For `add r, r` and the like: see `Word::HAS_SECRETS`.
         let (one_register, mask) = (W::HAS_SECRETS && i.d == i.r, i.k);
         match i.op {
             Op::Add if one_register => {
-                apart!(self.compute(i, ARITHMETIC, |d, _, _| alu::double(d, W::ZERO)))
+                self.compute(i, ARITHMETIC, |d, _, _| alu::double(d, W::ZERO))
             }
-            Op::Adc if one_register => {
-                apart!(self.compute(i, ARITHMETIC, |d, _, c| alu::double(d, c)))
-            }
-            Op::Eor if one_register => {
-                apart!(self.compute(i, LOGIC, |_, _, _| alu::logic(W::ZERO)))
-            }
-            Op::Add => apart!(self.compute(i, ARITHMETIC, |d, r, _| alu::add(d, r, W::ZERO))),
-            Op::Adc => apart!(self.compute(i, ARITHMETIC, alu::add)),
-            Op::Sub => apart!(self.subtract(i, false, true)),
-            Op::Sbc => apart!(self.subtract(i, true, true)),
-            Op::Cp => apart!(self.subtract(i, false, false)),
-            Op::Cpc => apart!(self.subtract(i, true, false)),
-            Op::And => apart!(self.compute(i, LOGIC, |d, r, _| alu::logic(d & r))),
-            Op::Or => apart!(self.compute(i, LOGIC, |d, r, _| alu::logic(d | r))),
-            Op::Eor => apart!(self.compute(i, LOGIC, |d, r, _| alu::logic(d ^ r))),
+            Op::Adc if one_register => self.compute(i, ARITHMETIC, |d, _, c| alu::double(d, c)),
+            Op::Eor if one_register => self.compute(i, LOGIC, |_, _, _| alu::logic(W::ZERO)),
+            Op::Add => self.compute(i, ARITHMETIC, |d, r, _| alu::add(d, r, W::ZERO)),
+            Op::Adc => self.compute(i, ARITHMETIC, alu::add),
+            Op::Sub => self.subtract(i, false, true),
+            Op::Sbc => self.subtract(i, true, true),
+            Op::Cp => self.subtract(i, false, false),
+            Op::Cpc => self.subtract(i, true, false),
+            Op::And => self.compute(i, LOGIC, |d, r, _| alu::logic(d & r)),
+            Op::Or => self.compute(i, LOGIC, |d, r, _| alu::logic(d | r)),
+            Op::Eor => self.compute(i, LOGIC, |d, r, _| alu::logic(d ^ r)),
             Op::Mov => {
                 let value = self.get(i.r) | i.k;
                 self.domain.operands(W::ZERO, value);
@@ -82,30 +61,17 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 self.tick(Activity::Alu);
             }
             Op::Com => {
-                apart!(
-                    self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::logic(d ^ 0xff)
-                        .with_carry(W::ONE))
-                )
+                self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::logic(d ^ 0xff).with_carry(W::ONE))
             }
-            Op::Neg => {
-                apart!(self.compute(i, ARITHMETIC, |d, _, _| alu::subtract(W::ZERO, d, W::ZERO)))
-            }
-            Op::Inc => apart!(self.compute(i, LOGIC, |d, _, _| alu::add(d, W::ONE, W::ZERO))),
-            Op::Dec => apart!(self.compute(i, LOGIC, |d, _, _| alu::subtract(d, W::ONE, W::ZERO))),
-            Op::Swap => {
-                apart!(self.compute(i, &[], |d, _, _| alu::logic((d << 4 | d >> 4).low(8))))
-            }
-            Op::Asr => {
-                apart!(self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::shift_right(d, d.bit(7))))
-            }
-            Op::Lsr => {
-                apart!(self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::shift_right(d, W::ZERO)))
-            }
-            Op::Ror => {
-                apart!(self.compute(i, LOGIC_AND_CARRY, |d, _, carry| alu::shift_right(d, carry)))
-            }
-            Op::Adiw => apart!(self.compute_pair(i, false)),
-            Op::Sbiw => apart!(self.compute_pair(i, true)),
+            Op::Neg => self.compute(i, ARITHMETIC, |d, _, _| alu::subtract(W::ZERO, d, W::ZERO)),
+            Op::Inc => self.compute(i, LOGIC, |d, _, _| alu::add(d, W::ONE, W::ZERO)),
+            Op::Dec => self.compute(i, LOGIC, |d, _, _| alu::subtract(d, W::ONE, W::ZERO)),
+            Op::Swap => self.compute(i, &[], |d, _, _| alu::logic((d << 4 | d >> 4).low(8))),
+            Op::Asr => self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::shift_right(d, d.bit(7))),
+            Op::Lsr => self.compute(i, LOGIC_AND_CARRY, |d, _, _| alu::shift_right(d, W::ZERO)),
+            Op::Ror => self.compute(i, LOGIC_AND_CARRY, |d, _, carry| alu::shift_right(d, carry)),
+            Op::Adiw => self.compute_pair(i, false),
+            Op::Sbiw => self.compute_pair(i, true),
             Op::Movw => {
                 let value = self.pair(i.r);
                 self.domain.operands(W::ZERO, value);
@@ -114,85 +80,79 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 self.set_pair(i.d, value);
                 self.tick(Activity::Alu);
             }
-            Op::Mul => apart!(self.multiply(i, |d, r, shift| d.multiply(r)[0] << shift)),
-            Op::Muls => {
-                apart!(self.multiply(i, |d, r, shift| signed_product(d, sign_extend(r, 8), shift)))
-            }
-            Op::Mulsu => apart!(self.multiply(i, signed_product)),
-            Op::Bset => apart!(self.write_flag(flag_with(mask), W::ONE)),
-            Op::Bclr => apart!(self.write_flag(flag_with(mask), W::ZERO)),
+            Op::Mul => self.multiply(i, |d, r, shift| d.multiply(r)[0] << shift),
+            Op::Muls => self.multiply(i, |d, r, shift| signed_product(d, sign_extend(r, 8), shift)),
+            Op::Mulsu => self.multiply(i, signed_product),
+            Op::Bset => self.write_flag(flag_with(mask), W::ONE),
+            Op::Bclr => self.write_flag(flag_with(mask), W::ZERO),
             Op::Bst => {
                 let (d, _) = self.inputs(i);
-                apart!(self.write_flag(TRANSFER, (d & mask).is_not_zero()));
+                self.write_flag(TRANSFER, (d & mask).is_not_zero());
             }
             Op::Bld => {
                 let bit = sign_extend(self.flag(TRANSFER), 1) & mask;
-                apart!(self.compute(i, &[], |d, _, _| alu::logic(d & !mask | bit)));
+                self.compute(i, &[], |d, _, _| alu::logic(d & !mask | bit));
             }
 
-            Op::Ld | Op::Ldd => apart!(self.load(i, Mode::Displaced))?,
-            Op::LdIncrement => apart!(self.load(i, Mode::ThenIncremented))?,
-            Op::LdDecrement => apart!(self.load(i, Mode::Decremented))?,
-            Op::St | Op::Std => apart!(self.store(i, Mode::Displaced))?,
-            Op::StIncrement => apart!(self.store(i, Mode::ThenIncremented))?,
-            Op::StDecrement => apart!(self.store(i, Mode::Decremented))?,
-            Op::In => apart!(self.load(i, Mode::InIoSpace))?,
-            Op::Out => apart!(self.store(i, Mode::InIoSpace))?,
+            Op::Ld | Op::Ldd => self.load(i, Mode::Displaced)?,
+            Op::LdIncrement => self.load(i, Mode::ThenIncremented)?,
+            Op::LdDecrement => self.load(i, Mode::Decremented)?,
+            Op::St | Op::Std => self.store(i, Mode::Displaced)?,
+            Op::StIncrement => self.store(i, Mode::ThenIncremented)?,
+            Op::StDecrement => self.store(i, Mode::Decremented)?,
+            Op::In => self.load(i, Mode::InIoSpace)?,
+            Op::Out => self.store(i, Mode::InIoSpace)?,
             Op::Lds => {
                 self.state.next += 2;
-                apart!(self.load(i, Mode::Direct))?;
+                self.load(i, Mode::Direct)?;
             }
             Op::Sts => {
                 self.state.next += 2;
-                apart!(self.store(i, Mode::Direct))?;
+                self.store(i, Mode::Direct)?;
             }
-            Op::Push => apart!(self.store(i, Mode::Pushed))?,
-            Op::Pop => apart!(self.load(i, Mode::Popped))?,
-            Op::Lpm | Op::Elpm => apart!(self.load_program(i))?,
+            Op::Push => self.store(i, Mode::Pushed)?,
+            Op::Pop => self.load(i, Mode::Popped)?,
+            Op::Lpm | Op::Elpm => self.load_program(i)?,
             Op::Sbi | Op::Cbi => {
                 let address = self.io_address(i.d.into());
-                let value = apart!(self.read(address))?;
+                let value = self.read(address)?;
                 self.wait_for_last_cycle(i, Activity::Store);
-                apart!(
-                    self.write(address, if i.op == Op::Sbi { value | mask } else { value & !mask })
-                )?;
+                self.write(address, if i.op == Op::Sbi { value | mask } else { value & !mask })?;
                 self.tick(Activity::Store);
             }
 
             Op::Sbic | Op::Sbis => {
                 let address = self.io_address(i.d.into());
-                let value = apart!(self.read(address))?;
+                let value = self.read(address)?;
                 self.wait_for_last_cycle(i, Activity::Load);
-                apart!(
-                    self.skip_if(program, (value & mask).is_zero() ^ u32::from(i.op == Op::Sbis))
-                );
+                self.skip_if(program, (value & mask).is_zero() ^ u32::from(i.op == Op::Sbis));
             }
             Op::Cpse => {
                 let (d, r) = self.inputs(i);
                 self.domain.comparison(d, r, 1);
-                apart!(self.skip_if(program, if one_register { W::ONE } else { d.equals(r) }));
+                self.skip_if(program, if one_register { W::ONE } else { d.equals(r) });
             }
             Op::Sbrc | Op::Sbrs => {
                 let (d, _) = self.inputs(i);
-                apart!(self.skip_if(program, (d & mask).is_zero() ^ u32::from(i.op == Op::Sbrs)));
+                self.skip_if(program, (d & mask).is_zero() ^ u32::from(i.op == Op::Sbrs));
             }
             Op::Brbs => self.branch_if(self.flag(flag_with(i.d.into())), i.k),
             Op::Brbc => self.branch_if(self.flag(flag_with(i.d.into())) ^ 1, i.k),
-            Op::Rjmp | Op::Jmp => apart!(self.jump(i, i.k)),
+            Op::Rjmp | Op::Jmp => self.jump(i, i.k),
             Op::Ijmp | Op::Eijmp => {
                 let target = self.indirect_target(i.op == Op::Eijmp);
                 self.domain.may_return();
-                apart!(self.jump(i, target));
+                self.jump(i, target);
             }
             Op::Rcall | Op::Call => {
                 self.state.next += i.size() - 2;
-                apart!(self.call(i, i.k))?;
+                self.call(i, i.k)?;
             }
             Op::Icall | Op::Eicall => match self.indirect_target(i.op == Op::Eicall) {
                 0 => return Err(null_call()),
-                target => apart!(self.call(i, target))?,
+                target => self.call(i, target)?,
             },
-            Op::Ret => apart!(self.return_from_call(i))?,
+            Op::Ret => self.return_from_call(i)?,
             Op::Nop => self.tick(Activity::Idle),
             Op::Unsupported => return Err(unsupported(i.k)),
         }

@@ -15,7 +15,6 @@ use crate::cores::Cpu;
 use crate::domain::Domain;
 use crate::execution;
 use crate::fault::{Cause, Fault};
-use crate::lanes::RunsInLanes;
 use crate::observer::Roles;
 use crate::word::{Registers, Word};
 use instruction::{Instruction, STACK};
@@ -57,7 +56,7 @@ impl execution::Layout for State {
 
 #[derive(Clone)]
 pub struct Avr {
-    registers: Registers,
+    pub registers: Registers,
     state: State,
     /// One for each word of the image. Flash cannot change, so all copies of a machine share them.
     program: Arc<[Instruction]>,
@@ -129,22 +128,5 @@ impl Cpu for Avr {
             #[inline(always)]
             |core| core.run_to_deadline(&self.program),
         )
-    }
-}
-
-impl RunsInLanes for Avr {
-    const REGISTERS: [std::ops::Range<usize>; 2] =
-        [0..32, STACK as usize..instruction::FLAGS as usize + 8];
-
-    fn all_registers(&self) -> &Registers {
-        &self.registers
-    }
-
-    fn is_in_step_with(&self, other: &Self) -> bool {
-        self.state.next == other.state.next
-    }
-
-    fn get_in_step_with(&mut self, other: &Self) {
-        self.state = other.state;
     }
 }

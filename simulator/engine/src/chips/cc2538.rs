@@ -87,8 +87,6 @@ pub struct Cc2538 {
     kept: Latches,
     system: CortexSystem,
     engine: Engine,
-    /// Kept from the last change of set-up, because the UART's status is read so often.
-    link_works: bool,
 }
 
 impl Cc2538 {
@@ -105,7 +103,6 @@ impl Cc2538 {
             kept: Latches::new(KEPT),
             system: CortexSystem::new(board),
             engine: Engine::default(),
-            link_works: false,
         }
     }
 
@@ -156,7 +153,7 @@ impl Cc2538 {
             self.engine = Engine::default();
         }
         self.wake_engine(wires);
-        self.link_works = self.serial_problem().is_none();
+        wires.link_works = self.serial_problem().is_none();
         let high = self.levels >> TRIGGER_PIN & 1 != 0 && self.trigger_problem().is_none();
         drive_trigger(wires, high, self.hertz(SYS_DIV), 0)
     }
@@ -172,7 +169,7 @@ impl Chip for Cc2538 {
     fn read(&mut self, address: u32, _: usize, wires: &mut Wires) -> Option<u32> {
         Some(match address {
             UART1_FR => {
-                wires.poll(self.link_works);
+                wires.poll();
                 u32::from(!wires.all_sent()) << 3
                     | u32::from(!wires.can_receive()) << 4
                     | if wires.can_send() { 1 << 7 } else { 1 << 5 }
@@ -192,7 +189,7 @@ impl Chip for Cc2538 {
     fn write(&mut self, address: u32, bytes: usize, value: u32, wires: &mut Wires) -> Written {
         match address {
             UART1_DR => {
-                wires.send(value as u8, self.link_works);
+                wires.send(value as u8);
                 return Some(Ok(()));
             }
             _ if engine::REGISTERS.contains(&address) => {

@@ -63,8 +63,6 @@ pub struct Msp430Fr {
     uart_control: u16,
     prescaler: u16,
     modulation: u16,
-    /// Kept from the last change of set-up, because the UART's status is read so often.
-    link_works: bool,
     multiplier: Multiplier,
 }
 
@@ -81,7 +79,6 @@ impl Msp430Fr {
             uart_control: UCSWRST,
             prescaler: 0,
             modulation: 0,
-            link_works: false,
             multiplier: Multiplier::default(),
         }
     }
@@ -161,7 +158,7 @@ impl Msp430Fr {
     fn settle(&mut self, wires: &mut Wires) {
         let clock_arrives = !self.pins_locked && self.pin_function(HFXIN_PIN) == 1;
         self.clocks.settle(clock_arrives, wires.clock.now);
-        self.link_works = self.serial_problem().is_none();
+        wires.link_works = self.serial_problem().is_none();
         wires.drive_trigger(self.pin_bit(TRIGGER_PIN, OUT) && self.trigger_problem().is_none());
     }
 }
@@ -177,7 +174,7 @@ impl Chip for Msp430Fr {
         let aligned = address & !1;
         let word = match aligned {
             UCA0IFG => {
-                wires.poll(self.link_works);
+                wires.poll();
                 u16::from(wires.can_receive()) | u16::from(wires.can_send()) << 1
             }
             UCA0RXBUF => wires.receive().into(),
@@ -191,7 +188,7 @@ impl Chip for Msp430Fr {
     fn write(&mut self, address: u32, bytes: usize, value: u32, wires: &mut Wires) -> Written {
         Some(match address {
             UCA0TXBUF => {
-                wires.send(value as u8, self.link_works);
+                wires.send(value as u8);
                 Ok(())
             }
             multiplier::FIRST..=multiplier::LAST => {

@@ -80,8 +80,6 @@ pub struct Sam4s {
     open_drain: u32,
     inert: Latches,
     system: CortexSystem,
-    /// Kept from the last change of set-up, because the UART's status is read so often.
-    link_works: bool,
 }
 
 impl Sam4s {
@@ -104,7 +102,6 @@ impl Sam4s {
             open_drain: 0,
             inert: Latches::new(INERT),
             system: CortexSystem::new(board),
-            link_works: false,
         }
     }
 
@@ -165,7 +162,7 @@ impl Sam4s {
     /// Applies what follows from a change of set-up.
     fn settle(&mut self, wires: &mut Wires) -> Result<(), Cause> {
         self.check_clocks()?;
-        self.link_works = self.serial_problem().is_none();
+        wires.link_works = self.serial_problem().is_none();
         let high = self.levels >> TRIGGER_PIN & 1 != 0 && self.trigger_problem().is_none();
         drive_trigger(wires, high, self.core_hz(), self.flash_mode >> 8 & 15)
     }
@@ -175,7 +172,7 @@ impl Chip for Sam4s {
     fn read(&mut self, address: u32, _: usize, wires: &mut Wires) -> Option<u32> {
         Some(match address {
             UART0_SR => {
-                wires.poll(self.link_works);
+                wires.poll();
                 u32::from(wires.can_receive())
                     | u32::from(wires.can_send()) << 1
                     | u32::from(wires.all_sent()) << 9
@@ -207,7 +204,7 @@ impl Chip for Sam4s {
     fn write(&mut self, address: u32, _: usize, value: u32, wires: &mut Wires) -> Written {
         match address {
             UART0_THR => {
-                wires.send(value as u8, self.link_works);
+                wires.send(value as u8);
                 return Some(Ok(()));
             }
             UART0_CR => self.command_uart(value),

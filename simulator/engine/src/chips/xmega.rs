@@ -133,9 +133,6 @@ pub struct Xmega {
     ports: [Port; 5],
     /// From CTRLA to BAUDCTRLB.
     usart_settings: [u8; 5],
-    sent_since_clear: bool,
-    /// Kept from the last change of set-up, because the UART's status is read so often.
-    link_works: bool,
 }
 
 impl Xmega {
@@ -184,12 +181,12 @@ impl Xmega {
     }
 
     fn usart_status(&self, wires: &mut Wires) -> u8 {
-        wires.poll(self.link_works);
+        wires.poll();
         if !self.usart_clocked() {
             return 0;
         }
         (u8::from(wires.can_receive()) * RXCIF)
-            | (u8::from(self.sent_since_clear && wires.all_sent()) * TXCIF)
+            | (u8::from(*wires.has_sent() && wires.all_sent()) * TXCIF)
             | (u8::from(wires.can_send()) * DREIF)
     }
 
@@ -246,18 +243,18 @@ impl Chip for Xmega {
         let unlocked = wires.clock.now < std::mem::take(&mut self.locked_from);
         match address {
             USART_DATA => {
-                wires.send(value, self.link_works);
-                self.sent_since_clear = true;
+                wires.send(value);
                 return Some(Ok(()));
             }
             USART_STATUS..=USART_BAUDCTRLB if !self.usart_clocked() => {}
-            USART_STATUS => self.sent_since_clear &= value & TXCIF == 0 || !wires.all_sent(),
+            USART_STATUS => *wires.has_sent() &= value & TXCIF == 0 || !wires.all_sent(),
             USART_CTRLA if value != 0 => return unmodelled("enabled a USART interrupt"),
             USART_CTRLA..=USART_BAUDCTRLB => {
                 self.usart_settings[(address - USART_CTRLA) as usize] = value
             }
             GPIOR0..=GPIOR3 => self.general_purpose[address as usize] = value,
             CCP if value == IOREG_SIGNATURE => {
+                wires.line_was_used = true; // sending a byte would use the signature up
                 self.locked_from = wires.clock.now + 1 + UNLOCKED_CYCLES
             }
             CCP => {}
@@ -284,7 +281,7 @@ impl Chip for Xmega {
                 }
             }
         }
-        self.link_works = self.serial_problem().is_none();
+        wires.link_works = self.serial_problem().is_none();
         Some(Ok(()))
     }
 

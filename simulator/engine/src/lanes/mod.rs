@@ -1,118 +1,88 @@
-//! Runs several traces at once, with a vector lane for each, through the cores' own code.
+//! Runs 64 traces at once, with a vector lane for each.
 //!
-//! Lanes that are at the same instruction, with the same pipeline, form a strand. A conditional
-//! instruction may split a strand, and two that reach the same state join again. A lane that differs
-//! in any other way, such as by a multiply's time, leaves: the plain path runs it from the start. So
-//! does a fault. Which lanes run together therefore changes only the speed.
+//! The cores' own code runs once, on symbols in place of numbers. What is the same in every trace,
+//! such as timing, counters and most addresses, is worked out then. The rest becomes a block of
+//! vector steps, which every later group of traces uses again.
+//!
+//! Lanes that are at the same instruction, with the same pipeline, form a strand. A branch on data
+//! may split a strand, and two that reach the same state join again. A lane that does anything else,
+//! such as to fault, leaves: the plain path runs it from the start. Which lanes run together
+//! therefore changes only the speed.
 
+// Translating.
+mod accesses;
+mod block;
+mod graph;
+mod symbol;
+mod tally;
+mod translations;
+mod translator;
+
+// Running.
 mod group;
 mod memory;
-mod strand;
+mod pair;
+mod set;
+mod steps;
 mod strands;
-mod word;
+mod vector;
 
-use std::ops::{BitAnd, BitOr, Range, Sub};
+use std::sync::RwLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::cores::{Core, Cpu};
 use crate::front_end::Digitiser;
 use crate::host_cpu::{VectorWork, Vectors};
 use crate::machine::Machine;
 use crate::numbers::Numbers;
-use crate::recorder::{Recording, Served};
-use crate::terms::LOOK_BACK;
-use crate::word::Registers;
+use crate::power::PowerModel;
+use crate::recorder::{Recorder, Recording, Served};
+use pair::Pair;
 use strands::Strands;
-use word::Lanes;
+use translations::Translations;
+use vector::{LANES, Vector};
 
-const MOST_LANES: usize = 32;
-/// With fewer traces, the plain path is as fast.
-const FEWEST_TRACES: usize = 4;
-/// The lanes' power takes up to 128 bytes for each cycle.
+/// With fewer traces in a call, the plain path is as fast.
+const FEWEST_AT_ONCE: usize = 4;
+/// With fewer in all, translating takes longer than it saves.
+const FEWEST_IN_ALL: usize = 48;
+/// The lanes' power takes 256 bytes for each cycle.
 const MOST_CYCLES: usize = 1 << 19;
 
-/// An instruction set that tells [`crate::domain::Domain::pauses_before`] of each instruction.
-pub trait RunsInLanes: Cpu + Clone {
-    /// It writes no other registers.
-    const REGISTERS: [Range<usize>; 2];
-
-    fn all_registers(&self) -> &Registers;
-    /// Whether all that it holds, besides its registers, is the same.
-    fn is_in_step_with(&self, other: &Self) -> bool;
-    fn get_in_step_with(&mut self, other: &Self);
+/// What a recorder keeps from one call to the next.
+pub struct Lanes {
+    translations: RwLock<Translations>,
+    traces: AtomicUsize,
 }
 
-/// Some of the lanes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Set(u32);
-
-impl Set {
-    const NONE: Self = Self(0);
-
-    fn first(count: usize) -> Self {
-        Self(((1u64 << count) - 1) as u32)
+impl Lanes {
+    pub fn new(snapshot: &Machine, model: &PowerModel) -> Self {
+        Self { translations: Translations::new(snapshot, model).into(), traces: 0.into() }
     }
 
-    fn only(lane: usize) -> Self {
-        Self(1 << lane)
-    }
-
-    fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    fn leader(self) -> usize {
-        self.0.trailing_zeros() as usize % MOST_LANES
-    }
-
-    fn those(self, is_wanted: impl Fn(usize) -> bool) -> Self {
-        self.filter(|&lane| is_wanted(lane)).fold(Self::NONE, |set, lane| set | Self::only(lane))
-    }
-}
-
-impl Iterator for Set {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        let lane = (!self.is_empty()).then_some(self.leader());
-        self.0 &= self.0.wrapping_sub(1);
-        lane
-    }
-}
-
-impl BitAnd for Set {
-    type Output = Self;
-
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-}
-
-impl BitOr for Set {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-impl Sub for Set {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-}
-
-/// Records what it can of `recording`, and fills those entries of `served`.
-pub fn record(snapshot: &Machine, recording: &mut Recording, served: &mut [Option<Served>]) {
-    if served.len() >= FEWEST_TRACES && recording.cycles() <= MOST_CYCLES {
-        snapshot.host_cpu.with_vectors(Job { snapshot, recording, served });
+    /// Records what it can of `recording`, and fills those entries of `served`.
+    pub fn record(
+        &self,
+        recorder: &Recorder,
+        recording: &mut Recording,
+        served: &mut [Option<Served>],
+    ) {
+        let in_all = self.traces.fetch_add(served.len(), Ordering::Relaxed) + served.len();
+        let cycles = recorder.front_end.cycles(recording.width);
+        if served.len() < FEWEST_AT_ONCE || in_all < FEWEST_IN_ALL || cycles > MOST_CYCLES {
+            return;
+        }
+        let Recorder { snapshot, .. } = recorder;
+        if let Some(strands) =
+            Strands::new(snapshot, &self.translations, recording.requests, cycles)
+        {
+            snapshot.host_cpu.with_vectors(Job { recorder, strands, recording, served });
+        }
     }
 }
 
 struct Job<'a, 'b> {
-    snapshot: &'a Machine,
+    recorder: &'a Recorder,
+    strands: Strands<'a>,
     recording: &'a mut Recording<'b>,
     served: &'a mut [Option<Served>],
 }
@@ -120,59 +90,52 @@ struct Job<'a, 'b> {
 impl VectorWork for Job<'_, '_> {
     type Output = ();
 
-    fn run<V: Vectors>(self) {
-        match &self.snapshot.core {
-            Core::Arm(cpu) => self.run_on::<V>(cpu),
-            Core::Avr(cpu) => self.run_on::<V>(cpu),
-            Core::Msp430(cpu) => self.run_on::<V>(cpu),
-            Core::RiscV(_) => None, // no board has one
-        };
-    }
-}
-
-impl Job<'_, '_> {
-    fn run_on<V: Vectors>(self, cpu: &impl RunsInLanes) -> Option<()> {
-        let (window, width) = (self.recording.cycles(), self.recording.width);
-        let Recording { model, front_end, requests, seeds, samples, .. } = self.recording;
-        let mut strands =
-            Strands::<V, _>::new(self.snapshot, cpu, model, window as u64 + LOOK_BACK)?;
-        let mut digitiser = Digitiser::<Lanes<V>>::new(front_end, model, width);
-        let (lanes, mut lead) = (Lanes::<V>::COUNT, 0);
-        let inputs = requests.chunks(lanes).zip(seeds.chunks(lanes));
-        let outputs = samples.chunks_mut(lanes * width).zip(self.served.chunks_mut(lanes));
+    fn run<V: Vectors>(mut self) {
+        let Recording { requests, seeds, samples, width } = self.recording;
+        let Recorder { model, front_end, .. } = self.recorder;
+        let (mut digitiser, mut lead) = (Digitiser::<Pair<V>>::new(front_end, model, *width), 0);
+        let inputs = requests.chunks(LANES).zip(seeds.chunks(LANES));
+        let outputs = samples.chunks_mut(LANES * *width).zip(self.served.chunks_mut(LANES));
         for ((requests, seeds), (samples, served)) in inputs.zip(outputs) {
-            strands.serve(requests, served);
-            let mut rows: Vec<_> = samples.chunks_exact_mut(width).collect();
-            for (row, served) in rows.iter_mut().zip(served.iter()) {
-                if served.as_ref().is_none_or(|served| !served.has_trace) {
-                    *row = &mut [];
-                }
-            }
-            let clipped = digitise(&mut digitiser, strands.power(), seeds, &mut rows);
-            for (lane, served) in served.iter_mut().enumerate() {
-                served
-                    .iter_mut()
-                    .for_each(|one| one.clipped = one.has_trace && clipped.of(lane) != 0);
-            }
+            self.strands.serve::<V>(requests, served);
+            let rows = samples.chunks_exact_mut(*width).zip(&*served).map(|(row, served)| {
+                if served.as_ref().is_some_and(|served| served.has_trace) { row } else { &mut [] }
+            });
+            let mut rows: Vec<_> = rows.collect();
+            digitise(&mut digitiser, self.strands.power(), seeds, &mut rows, served);
             // If most lanes leave, more groups would only waste time.
-            lead += 3 * served.iter().flatten().count() as isize - lanes as isize;
-            if lead < -(lanes as isize) {
+            lead += 3 * served.iter().flatten().count() as isize - LANES as isize;
+            if lead < -(LANES as isize) {
                 break;
             }
         }
-        Some(())
     }
 }
 
-/// Not generic over the core, so that it is compiled once.
-fn digitise<W: Numbers>(
-    digitiser: &mut Digitiser<W>,
-    power: &mut [W],
+fn digitise<V: Vectors>(
+    digitiser: &mut Digitiser<Pair<V>>,
+    power: &mut [Vector],
     seeds: &[u64],
     rows: &mut [&mut [i16]],
-) -> W {
-    W::apart(
-        #[inline(always)]
-        || digitiser.digitise(power, seeds, rows),
-    )
+    served: &mut [Option<Served>],
+) {
+    let lanes = Pair::<V>::COUNT;
+    let pairs = seeds.chunks(lanes).zip(rows.chunks_mut(lanes)).zip(served.chunks_mut(lanes));
+    for (pair, ((seeds, rows), served)) in pairs.enumerate() {
+        let clipped = V::TOKEN.vectorize(
+            #[inline(always)]
+            || {
+                digitiser.digitise(
+                    power,
+                    #[inline(always)]
+                    |cycle| Pair::take(cycle, pair),
+                    seeds,
+                    rows,
+                )
+            },
+        );
+        for (lane, served) in served.iter_mut().enumerate() {
+            served.iter_mut().for_each(|one| one.clipped = one.has_trace && clipped.of(lane) != 0);
+        }
+    }
 }

@@ -35,7 +35,8 @@ pub fn binary<W: Word>(
         Binary::Subc => flagged(width, Sum::of(inverse, b, carry, bits)),
         Binary::Sub | Binary::Cmp => flagged(width, Sum::of(inverse, b, W::ONE, bits)),
         Binary::Dadd => {
-            let [sum, carry] = W::compute([source, destination, carry], |x| add_decimal(bits, x));
+            let [sum, carry] =
+                W::compute([source, destination, carry], move |x| add_decimal(bits, x));
             flagged(width, Sum { result: sum.low(bits), carry: carry.bit(0), overflow: W::ZERO })
         }
         Binary::Bit | Binary::And => logical(width, source & destination, W::ZERO),

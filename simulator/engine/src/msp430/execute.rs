@@ -30,9 +30,6 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 break;
             };
             let instruction = &table[usize::from(word)];
-            if D::HAS_LANES && self.domain.pauses_before(address, self.choice(instruction)) {
-                break;
-            }
             self.domain.instruction(address, self.registers, &ROLES);
             self.domain.executes();
             self.set_pc(address + 2);
@@ -46,20 +43,6 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         Ok(())
     }
 
-    /// See [`Domain::pauses_before`].
-    #[inline(always)]
-    fn choice(&self, instruction: &Instruction) -> Option<W> {
-        match *instruction {
-            Instruction::Jump { condition, .. } => Some(alu::holds(condition, self.registers[SR])),
-            Instruction::Binary {
-                source: Operand::Register(from) | Operand::Indexed(from) | Operand::Indirect(from),
-                destination: Operand::Register(PC),
-                ..
-            } => Some(self.registers[from]),
-            _ => None,
-        }
-    }
-
     #[inline(always)]
     fn execute(&mut self, instruction: &Instruction, word: u16) -> Result<(), Cause> {
         match *instruction {
@@ -71,34 +54,33 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
                 self.binary(op, Width::Byte, source, destination)?
             }
             Instruction::Unary { op, width, operand } => {
-                let location = apart!(self.locate(operand, width))?;
-                let value = apart!(self.read(location, width))?;
+                let location = self.locate(operand, width)?;
+                let value = self.read(location, width)?;
                 self.domain.operands(W::ZERO, value);
                 self.drive_latch(Latch::A, location, value);
                 let result = self.apply_flags(alu::unary(op, width, value, self.registers[SR]));
                 self.domain.result(result, true);
-                apart!(self.write(location, width, result))?;
+                self.write(location, width, result)?;
             }
             Instruction::Push { width, source } => {
-                let value = apart!(self.evaluate(source, width))?;
+                let value = self.evaluate(source, width)?;
                 self.stall((self.state.model.before_push)(source));
-                apart!(self.push(width, value))?;
+                self.push(width, value)?;
             }
             Instruction::Call { target } => {
                 self.state.activity = Activity::Branch;
-                let (address, return_address) =
-                    (apart!(self.evaluate(target, Width::Word))?, self.pc());
+                let (address, return_address) = (self.evaluate(target, Width::Word)?, self.pc());
                 self.domain.call(return_address);
                 self.stall((self.state.model.before_push)(target));
-                apart!(self.push(Width::Word, return_address.into()))?;
-                apart!(self.set(PC, address))?;
+                self.push(Width::Word, return_address.into())?;
+                self.set(PC, address)?;
                 self.stall((self.state.model.after_call)(target));
             }
             Instruction::Reti => {
                 self.state.activity = Activity::Branch;
                 for register in [SR, PC] {
-                    let value = apart!(self.evaluate(Operand::PostIncrement(SP), Width::Word))?;
-                    apart!(self.set(register, value))?;
+                    let value = self.evaluate(Operand::PostIncrement(SP), Width::Word)?;
+                    self.set(register, value)?;
                 }
                 self.stall(self.state.model.after_reti);
             }
@@ -126,24 +108,24 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         source: Operand,
         destination: Operand,
     ) -> Result<(), Cause> {
-        let a = apart!(self.evaluate(source, width))?;
+        let a = self.evaluate(source, width)?;
         let one_register = W::HAS_SECRETS && source == destination;
         match destination {
             // Most instructions end here, with nothing to locate and no special register.
             Operand::Register(register) if register > CG => {
-                apart!(self.combine(op, width, a, Location::Register(register), one_register))
+                self.combine(op, width, a, Location::Register(register), one_register)
             }
             Operand::Register(PC) => {
-                apart!(self.combine(op, width, a, Location::Register(PC), one_register))?;
+                self.combine(op, width, a, Location::Register(PC), one_register)?;
                 self.domain.may_return();
                 self.next_cycle(Activity::Branch);
                 self.stall((self.state.model.after_branch)(source) - 1);
                 Ok(())
             }
             _ => {
-                let location = apart!(self.locate(destination, width))?;
+                let location = self.locate(destination, width)?;
                 let is_register = matches!(location, Location::Register(_));
-                apart!(self.combine(op, width, a, location, one_register && is_register))
+                self.combine(op, width, a, location, one_register && is_register)
             }
         }
     }

@@ -13,7 +13,6 @@ use crate::cores::Cpu;
 use crate::domain::Domain;
 use crate::execution;
 use crate::fault::{Cause, Fault};
-use crate::lanes::RunsInLanes;
 use crate::observer::{Activity, Roles};
 use crate::word::{Registers, Word};
 use instruction::{CG, PC, Register, SP, SR, status};
@@ -42,7 +41,7 @@ impl execution::Layout for State {
 
 #[derive(Clone)]
 pub struct Msp430 {
-    registers: Registers,
+    pub registers: Registers,
     state: State,
 }
 
@@ -119,21 +118,5 @@ impl Cpu for Msp430 {
             #[inline(always)]
             |core| core.run_to_deadline(),
         )
-    }
-}
-
-impl RunsInLanes for Msp430 {
-    const REGISTERS: [std::ops::Range<usize>; 2] = [0..16, 0..0];
-
-    fn all_registers(&self) -> &Registers {
-        &self.registers
-    }
-
-    fn is_in_step_with(&self, other: &Self) -> bool {
-        self.state.next == other.state.next
-    }
-
-    fn get_in_step_with(&mut self, other: &Self) {
-        self.state = other.state;
     }
 }

@@ -182,7 +182,7 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         self.drive_latch(Latch::A, i.a);
         self.drive_latch(Latch::B, i.b);
         let address = base.plus(i.k);
-        let in_two_words = address.low(2).look_up(|offset| (offset + bytes > 4).into());
+        let in_two_words = address.low(2).look_up(move |offset| (offset + bytes > 4).into());
         let second_word = self.domain.decide(Decision::Alignment, in_two_words);
         self.wait(self.state.model.transfer - 1 + second_word, activity);
         address

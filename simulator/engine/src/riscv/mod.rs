@@ -37,7 +37,7 @@ impl execution::Layout for State {
 
 #[derive(Clone)]
 pub struct RiscV {
-    registers: Registers,
+    pub registers: Registers,
     state: State,
     /// One for each halfword of the image, since a jump may land on any. Flash cannot change, so
     /// all copies of a machine share them.

@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Deref, DerefMut, Not, Shl, Shr};
 
 use super::bits::Bits;
 use super::formulas;
-use crate::word::{Shift, Word};
+use crate::word::{Pure, Shift, Word};
 
 /// If `TRACED`, each operation also records its formula, which is several times slower.
 #[derive(Clone, Copy)]
@@ -102,11 +102,11 @@ impl<const TRACED: bool> Word for Followed<TRACED> {
     }
 
     #[inline(always)]
-    fn look_up(self, table: impl Fn(u32) -> u32) -> Self {
+    fn look_up(self, table: impl Pure<u32, u32>) -> Self {
         if self.is_known() {
             return table(self.value).into();
         }
-        let result = self.0.look_up(&table);
+        let result = self.0.look_up(table);
         if TRACED && !result.is_known() { self.tabulated(result, &table) } else { Self(result) }
     }
 
@@ -121,7 +121,7 @@ impl<const TRACED: bool> Word for Followed<TRACED> {
     #[inline(always)]
     fn compute<const INPUTS: usize, const RESULTS: usize>(
         inputs: [Self; INPUTS],
-        function: impl Fn([u32; INPUTS]) -> [u32; RESULTS],
+        function: impl Pure<[u32; INPUTS], [u32; RESULTS]>,
     ) -> [Self; RESULTS] {
         let words = inputs.map(|input| input.0);
         function(inputs.map(|input| input.value))

@@ -29,8 +29,6 @@ pub struct Stm32 {
     flash_access: u32,
     inert: Latches,
     system: CortexSystem,
-    /// Kept from the last change of set-up, because the USART's status is read so often.
-    link_works: bool,
 }
 
 /// The offset of `address` in a peripheral, if it is one of that peripheral's registers.
@@ -56,7 +54,6 @@ impl Stm32 {
             flash_access: 0,
             inert: Latches::new(family.inert),
             system: CortexSystem::new(board),
-            link_works: false,
         }
     }
 
@@ -92,7 +89,7 @@ impl Chip for Stm32 {
     fn read(&mut self, address: u32, _: usize, wires: &mut Wires) -> Option<u32> {
         let family = self.family;
         if let Some(offset) = within(family.usart1, usart::BYTES, address) {
-            let value = self.usart.read(offset, self.link_works, wires);
+            let value = self.usart.read(offset, wires);
             Some(if self.usart_clocked() { value } else { 0 })
         } else if let Some(offset) = within(family.gpioa, gpio::BYTES, address) {
             Some(if self.port_clocked() { self.port.read(offset) } else { 0 })
@@ -111,7 +108,7 @@ impl Chip for Stm32 {
         let (family, mut result) = (self.family, Ok(()));
         if let Some(offset) = within(family.usart1, usart::BYTES, address) {
             if self.usart.is_transmit(offset) {
-                wires.send(value as u8, self.link_works);
+                wires.send(value as u8);
                 return Some(Ok(()));
             } else if self.usart_clocked() {
                 self.usart.configure(offset, value);
@@ -130,7 +127,7 @@ impl Chip for Stm32 {
         } else if !self.inert.write(address, value) {
             return self.system.write(address, value, wires.clock.now);
         }
-        self.link_works = self.serial_problem().is_none();
+        wires.link_works = self.serial_problem().is_none();
         Some(result)
     }
 

@@ -67,10 +67,10 @@ impl Usart {
         offset as usize / 4 == self.layout.transmit
     }
 
-    pub fn read(&self, offset: u32, link_works: bool, wires: &mut Wires) -> u32 {
+    pub fn read(&self, offset: u32, wires: &mut Wires) -> u32 {
         let index = offset as usize / 4;
         if index == self.layout.status {
-            wires.poll(link_works);
+            wires.poll();
             // The newer USART acknowledges each direction's switch.
             let acknowledged = match self.generation {
                 Generation::Older => 0,

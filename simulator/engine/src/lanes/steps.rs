@@ -1,0 +1,328 @@
+//! Runs a block's steps on vectors.
+//!
+//! A temporary gets some value in every lane. All that lasts changes only in the lanes that run.
+
+use fearless_simd::prelude::*;
+
+use super::block::{Action, Code, Operation, Step, Weighed};
+use super::group::Group;
+use super::memory::Field;
+use super::set::Set;
+use super::vector::{LANES, Vector, parts, splat};
+use crate::host_cpu::Vectors;
+use crate::word::Shift;
+
+/// The most parts that a vector has.
+const PARTS: usize = 8;
+type Parts<V> = [<V as Simd>::u32s; PARTS];
+
+/// Makes the parts of a vector. A closure would not get the host's vector instructions.
+macro_rules! each {
+    ($part:ident => $words:expr) => {{
+        let mut all = [V::ZERO; PARTS];
+        for $part in parts::<V>() {
+            all[$part] = $words;
+        }
+        all
+    }};
+}
+
+impl Group<'_> {
+    /// Returns those of `lanes` that pass a block's tests. `run` may follow for them.
+    #[inline(always)]
+    pub fn test<V: Vectors>(&mut self, code: &Code, lanes: Set) -> Set {
+        if self.slots.len() < code.slots {
+            self.slots.resize(code.slots, Vector::ZERO);
+        }
+        if code.tests == 0 {
+            lanes
+        } else {
+            self.run_steps::<V>(code, &code.steps[..code.tests], lanes, 0)
+        }
+    }
+
+    /// The block's first power is for `lead` cycles ago.
+    #[inline(always)]
+    pub fn run<V: Vectors>(&mut self, code: &Code, lanes: Set, lead: u8) {
+        self.run_steps::<V>(code, &code.steps[code.tests..], lanes, lead.into());
+    }
+
+    #[inline(never)]
+    fn run_steps<V: Vectors>(
+        &mut self,
+        code: &Code,
+        steps: &[Step],
+        lanes: Set,
+        lead: usize,
+    ) -> Set {
+        V::TOKEN.vectorize(
+            #[inline(always)]
+            || self.run_each::<V>(code, steps, lanes, lead),
+        )
+    }
+
+    #[inline(always)]
+    fn run_each<V: Vectors>(
+        &mut self,
+        code: &Code,
+        steps: &[Step],
+        mut lanes: Set,
+        lead: usize,
+    ) -> Set {
+        let (mut terms, position) = (&*code.terms, self.clocks.common::<V>(lanes));
+        for step in steps {
+            let (a, to) = (self.input::<V>(step, 0), usize::from(step.to));
+            match step.action {
+                Action::Apply(operation) => {
+                    let result = apply::<V>(operation, a, self.input::<V>(step, 1));
+                    put::<V>(&mut self.slots[to], result);
+                }
+                Action::Draw { cycle, terms: count } => {
+                    let own;
+                    (own, terms) = terms.split_at(count.into());
+                    let (power, offset) =
+                        (self.weigh::<V>(a, own), usize::from(cycle).wrapping_sub(lead));
+                    self.draw::<V>(lanes, position, offset, power);
+                }
+                Action::Load(field) => {
+                    let words = self.word::<V>(field);
+                    let value = each!(part => (words[part] & field.mask()) >> field.shift());
+                    put::<V>(&mut self.slots[to], value);
+                }
+                Action::Store { field, known } => self.store::<V>(lanes, field, a, known),
+                Action::Keep => put_lanes::<V>(&mut self.slots[to], lanes, a),
+                Action::Test | Action::Guard => {
+                    let zero =
+                        self.slots[usize::from(step.slots[0])].those_with::<V>(!0, step.flips[0]);
+                    if step.action == Action::Guard {
+                        self.leave(lanes - zero);
+                    }
+                    lanes = lanes & zero;
+                    if lanes.is_empty() {
+                        break;
+                    }
+                }
+                Action::Gather { region, .. } => {
+                    self.gather::<V>(lanes, region, &whole::<V>(a), to)
+                }
+                Action::Scatter { region, bytes } => {
+                    let (addresses, values) = (whole::<V>(a), self.input::<V>(step, 1));
+                    let common = addresses.common::<V>(lanes);
+                    match common.and_then(|at| self.memory.locate_like(region, at, bytes.into())) {
+                        Some(field) => self.store::<V>(lanes, field, values, 0),
+                        None => {
+                            self.scatter(lanes, (region, bytes), &addresses, &whole::<V>(values))
+                        }
+                    }
+                }
+                Action::Send(index) => {
+                    if self.replies.len() <= index as usize {
+                        self.replies.resize(index as usize + 1, Vector::ZERO);
+                    }
+                    put_lanes::<V>(&mut self.replies[index as usize], lanes, a);
+                }
+                Action::Argument(index) => put::<V>(&mut self.arguments[usize::from(index)], a),
+                _ => self.run_in_each_lane(code, step, lanes),
+            }
+        }
+        lanes
+    }
+
+    #[inline(always)]
+    fn input<V: Vectors>(&self, step: &Step, index: usize) -> Parts<V> {
+        let slot = &self.slots[usize::from(step.slots[index])];
+        each!(part => slot.part::<V>(part) ^ step.flips[index])
+    }
+
+    #[inline(always)]
+    fn weigh<V: Vectors>(&self, mut sum: Parts<V>, terms: &[Weighed]) -> Parts<V> {
+        for &Weighed { slots: [a, b], flip, factor } in terms {
+            let (a, b) = (&self.slots[usize::from(a)], &self.slots[usize::from(b)]);
+            for part in parts::<V>() {
+                sum[part] += (a.part::<V>(part) ^ b.part::<V>(part) ^ flip).count_ones() * factor;
+            }
+        }
+        sum
+    }
+
+    /// `position` is the lanes' cycle of their records, if they are all at the same one.
+    #[inline(always)]
+    fn draw<V: Vectors>(
+        &mut self,
+        lanes: Set,
+        position: Option<u32>,
+        offset: usize,
+        power: Parts<V>,
+    ) {
+        let Some(position) = position else {
+            let power = whole::<V>(power);
+            for lane in lanes {
+                if let Some(cycle) =
+                    self.power.get_mut(offset.wrapping_add(self.clocks.0[lane] as usize))
+                {
+                    cycle.0[lane] = cycle.0[lane].wrapping_add(power.0[lane]);
+                }
+            }
+            return;
+        };
+        if let Some(cycle) = self.power.get_mut(offset.wrapping_add(position as usize)) {
+            put_lanes::<V>(cycle, lanes, each!(part => cycle.part::<V>(part) + power[part]));
+        }
+    }
+
+    #[inline(always)]
+    fn word<V: Vectors>(&self, field: Field) -> Parts<V> {
+        match self.memory.cell(field) {
+            Ok(cell) => each!(part => cell.values.part::<V>(part)),
+            Err(word) => [splat::<V>(word); PARTS],
+        }
+    }
+
+    #[inline(always)]
+    fn store<V: Vectors>(&mut self, lanes: Set, field: Field, value: Parts<V>, known: u8) {
+        let cell = self.memory.cell_mut(field);
+        cell.mark(lanes, field, known);
+        let words = each!(part => cell.values.part::<V>(part) & !field.mask() | value[part] << field.shift());
+        put_lanes::<V>(&mut cell.values, lanes, words);
+    }
+
+    #[inline(always)]
+    fn gather<V: Vectors>(&mut self, lanes: Set, region: u8, addresses: &Vector, to: usize) {
+        if let Some(field) =
+            addresses.common::<V>(lanes).and_then(|at| self.memory.locate_like(region, at, 4))
+        {
+            let words = self.word::<V>(field);
+            return put::<V>(&mut self.slots[to], words);
+        }
+        let (result, mut outside) = (&mut self.slots[to].0, Set::NONE);
+        if let Some((start, words)) = self.memory.constants(region) {
+            for (lane, address) in addresses.0.iter().enumerate() {
+                match words.get(address.wrapping_sub(start) as usize / 4) {
+                    Some(&word) => result[lane] = u32::from_le_bytes(word),
+                    None => outside = outside | Set::only(lane),
+                }
+            }
+        } else {
+            for lane in lanes {
+                match self.memory.locate_like(region, addresses.0[lane], 4) {
+                    Some(field) => result[lane] = self.memory.word(lane, field),
+                    None => outside = outside | Set::only(lane),
+                }
+            }
+        }
+        self.leave(outside & lanes);
+    }
+
+    #[inline(never)]
+    fn scatter(
+        &mut self,
+        lanes: Set,
+        (region, bytes): (u8, u8),
+        addresses: &Vector,
+        values: &Vector,
+    ) {
+        for lane in lanes {
+            let Some(field) = self.memory.locate_like(region, addresses.0[lane], bytes.into())
+            else {
+                self.leave(Set::only(lane));
+                continue;
+            };
+            let cell = self.memory.cell_mut(field);
+            cell.mark(Set::only(lane), field, 0);
+            cell.values.0[lane] =
+                cell.values.0[lane] & !field.mask() | values.0[lane] << field.shift();
+        }
+    }
+
+    #[inline(never)]
+    fn run_in_each_lane(&mut self, code: &Code, step: &Step, lanes: Set) {
+        let (address, mut result) = (step.flips[0], Vector::ZERO);
+        match step.action {
+            Action::Compute { function } => {
+                for lane in lanes - self.left {
+                    let arguments = self.arguments.each_ref().map(|argument| argument.0[lane]);
+                    result.0[lane] = code.functions[usize::from(function)](arguments);
+                }
+            }
+            Action::Factor => {
+                for lane in lanes {
+                    result.0[lane] = self.peripherals[lane].chip.factor(address).unwrap_or(0);
+                }
+            }
+            Action::ReadChip { bytes, cycle } => {
+                self.reach_chips(lanes, cycle, |lane, chip, wires| {
+                    result.0[lane] = chip.read(address, bytes.into(), wires)?;
+                    Some(())
+                })
+            }
+            Action::WriteChip { bytes, cycle } => {
+                let values = self.slots[usize::from(step.slots[1])];
+                self.reach_chips(lanes, cycle, |lane, chip, wires| {
+                    chip.write(address, bytes.into(), values.0[lane] ^ step.flips[1], wires)?.ok()
+                });
+            }
+            _ => unreachable!("the others run on vectors"),
+        }
+        self.slots[usize::from(step.to)] = result;
+    }
+}
+
+/// `symbol.rs` has the same for one lane.
+#[inline(always)]
+fn apply<V: Vectors>(operation: Operation, a: Parts<V>, b: Parts<V>) -> Parts<V> {
+    macro_rules! of {
+        ($a:ident, $b:pat => $result:expr) => {
+            each!(part => {
+                let ($a, $b) = (a[part], b[part]);
+                $result
+            })
+        };
+    }
+    match operation {
+        Operation::And => of!(a, b => a & b),
+        Operation::Or => of!(a, b => a | b),
+        Operation::Xor => of!(a, b => a ^ b),
+        Operation::Plus => of!(a, b => a + b),
+        Operation::Times => of!(a, b => a * b),
+        Operation::TimesHigh => of!(a, b => {
+            let (first, second) = a.widening_mul(b);
+            (first >> 32).narrow(second >> 32)
+        }),
+        Operation::IsBelow => of!(a, b => a.simd_lt(b).select(V::ONE, V::ZERO)),
+        Operation::Shift(Shift::Left) => {
+            of!(a, by => by.simd_lt(32).select(a << (by & 31), V::ZERO))
+        }
+        Operation::Shift(Shift::Right) => {
+            of!(a, by => by.simd_lt(32).select(a >> (by & 31), V::ZERO))
+        }
+        Operation::Shift(Shift::SignedRight) => {
+            of!(a, by => (a.cast_signed() >> by.min(31).cast_signed()).cast_unsigned())
+        }
+        Operation::Shift(Shift::RotateRight) => {
+            of!(a, by => a >> (by & 31) | a << ((V::ZERO - by) & 31))
+        }
+        Operation::Weight => of!(a, _ => a.count_ones()),
+        Operation::SwapBytes => of!(a, _ => a.swap_bytes()),
+    }
+}
+
+#[inline(always)]
+fn put<V: Vectors>(vector: &mut Vector, words: Parts<V>) {
+    for part in parts::<V>() {
+        vector.set_part::<V>(part, words[part]);
+    }
+}
+
+#[inline(always)]
+fn put_lanes<V: Vectors>(vector: &mut Vector, lanes: Set, words: Parts<V>) {
+    for part in parts::<V>() {
+        vector.set_lanes::<V>(part, lanes, words[part]);
+    }
+}
+
+#[inline(always)]
+fn whole<V: Vectors>(words: Parts<V>) -> Vector {
+    let mut vector = Vector([0; LANES]);
+    put::<V>(&mut vector, words);
+    vector
+}
