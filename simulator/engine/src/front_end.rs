@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::host_cpu::prefetch;
 use crate::noise::{self, Generator};
 use crate::numbers::{Numbers, Real, TILE};
 use crate::power::{PowerModel, STEPS_PER_UNIT};
@@ -36,17 +37,31 @@ pub struct Digitiser<'a, W: Numbers> {
     pulse: Vec<f32>,
     /// What is left of a pulse after a cycle.
     tail: f32,
+    /// What is left of the drift after a block.
+    drift_kept: f32,
     /// For [`TILE`] cycles: a Gaussian for each cycle, then for each block, then for each sample.
     gaussians: Vec<W::Real>,
 }
 
 /// What carries over from one cycle to the next.
+#[derive(Clone, Copy)]
 struct Filters<R> {
     level: R,
     baseline: R,
     drift: R,
     /// The size of the drift's next step. The first draws it from its stationary distribution.
     drift_step: f32,
+}
+
+/// Some traces, as far as they have been digitised.
+pub struct Pass<W: Numbers> {
+    generator: Generator<W>,
+    filters: Filters<W::Real>,
+    /// By how many samples each starts after its trigger.
+    late: W,
+    samples: usize,
+    /// Not zero for a trace that has reached the ADC's limits.
+    pub clipped: W,
 }
 
 impl<'a, W: Numbers> Digitiser<'a, W> {
@@ -60,62 +75,77 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
             width,
             pulse: (0..per_cycle).map(|k| decay(k as f32 / per_cycle as f32)).collect(),
             tail: if model.pulse_tail { decay(1.0) } else { 0.0 },
+            drift_kept: libm::expf(-(BLOCK as f32) / model.noise.drift_cycles),
             gaussians: vec![0.0.into(); TILE + TILE / BLOCK + TILE * per_cycle],
         }
     }
 
-    /// Fills each trace's row with ADC codes centred on zero. `power` has whole tiles, and `take`
-    /// gets these traces' steps out of one cycle. Returns what is not zero for a trace that reached
-    /// the ADC's limits.
+    #[inline(always)]
+    pub fn begin(&self, seeds: &[u64]) -> Pass<W> {
+        let seed_of = |trace: usize| seeds.get(trace).copied().unwrap_or(0);
+        let (choices, resting) = (self.settings.jitter as u64 + 1, self.model.resting);
+        Pass {
+            generator: Generator::new(seed_of),
+            filters: Filters {
+                level: (resting / (1.0 - self.tail)).into(), // from the pulses before the trigger
+                baseline: resting.into(),
+                drift: 0.0.into(),
+                drift_step: self.model.noise.drift,
+            },
+            late: W::of_each(|trace| (noise::random(seed_of(trace), 0) % choices) as u32),
+            samples: 0,
+            clipped: 0.into(),
+        }
+    }
+
+    /// Goes on filling each trace's row with ADC codes centred on zero. `power` has whole tiles,
+    /// and `take` gets these traces' steps out of one cycle.
     #[inline(always)]
     pub fn digitise<Cycle>(
         &mut self,
+        pass: &mut Pass<W>,
         power: &mut [Cycle],
         take: impl Fn(&mut Cycle) -> W + Copy,
-        seeds: &[u64],
         rows: &mut [&mut [i16]],
-    ) -> W {
-        let seed_of = |trace: usize| seeds.get(trace).copied().unwrap_or(0);
-        let choices = self.settings.jitter as u64 + 1;
-        let late = W::of_each(|trace| (noise::random(seed_of(trace), 0) % choices) as u32);
-        let (mut generator, resting) = (Generator::<W>::new(seed_of), self.model.resting);
-        let mut filters = Filters {
-            level: (resting / (1.0 - self.tail)).into(), // from the pulses before the trigger
-            baseline: resting.into(),
-            drift: 0.0.into(),
-            drift_step: self.model.noise.drift,
-        };
-        let drift_kept = libm::expf(-(BLOCK as f32) / self.model.noise.drift_cycles);
-        let levels = (1u32 << self.settings.adc_bits) as f32;
-        let codes_per_unit = self.settings.gain * levels / self.model.span;
-        let (mut clipped, mut start, mut codes) = (W::from(0), 0, [W::from(0); TILE]);
+    ) {
         for power in power.as_chunks_mut::<TILE>().0 {
-            generator.fill_gaussian(&mut self.gaussians);
-            match self.pulse.len() {
-                1 => self.shape((power, take), &mut filters, drift_kept, 1), // the usual case, unrolled
-                per_cycle => self.shape((power, take), &mut filters, drift_kept, per_cycle),
-            }
+            pass.generator.fill_gaussian(&mut self.gaussians);
+            pass.filters = match self.pulse.len() {
+                1 => self.shape((power, take), pass.filters, 1), // the usual case, unrolled
+                per_cycle => self.shape((power, take), pass.filters, per_cycle),
+            };
             for signals in self.gaussians[TILE + TILE / BLOCK..].as_chunks::<TILE>().0 {
-                for (index, (code, signal)) in (start as u32..).zip(codes.iter_mut().zip(signals)) {
-                    let level = signal.scaled(codes_per_unit);
-                    let limited = level.within(-levels / 2.0, levels / 2.0 - 1.0);
-                    let is_kept = W::from(index).minus(late).mask_if_below(self.width as u32);
-                    clipped = clipped | (level.bits() ^ limited.bits()) & is_kept;
-                    *code = (limited + ROUNDING.into()).bits();
-                }
-                W::by_trace(
-                    &codes,
-                    #[inline(always)]
-                    |trace, codes| {
-                        if let Some(row) = rows.get_mut(trace) {
-                            put(row, start as isize - late.of(trace) as isize, codes);
-                        }
-                    },
-                );
-                start += TILE;
+                self.convert(pass, signals, rows);
             }
         }
-        clipped
+    }
+
+    #[inline(always)]
+    fn convert(&self, pass: &mut Pass<W>, signals: &[W::Real; TILE], rows: &mut [&mut [i16]]) {
+        let levels = (1u32 << self.settings.adc_bits) as f32;
+        let codes_per_unit = self.settings.gain * levels / self.model.span;
+        let Pass { late, samples: start, mut clipped, .. } = *pass;
+        let mut codes = [W::from(0); TILE];
+        let is_inside = start >= self.settings.jitter && start + TILE <= self.width;
+        for (index, (code, signal)) in (start as u32..).zip(codes.iter_mut().zip(signals)) {
+            let level = signal.scaled(codes_per_unit);
+            let limited = level.within(-levels / 2.0, levels / 2.0 - 1.0);
+            let mut change = level.bits() ^ limited.bits();
+            if !is_inside {
+                change = change & W::from(index).minus(late).mask_if_below(self.width as u32);
+            }
+            (clipped, *code) = (clipped | change, (limited + ROUNDING.into()).bits());
+        }
+        W::by_trace(
+            &codes,
+            #[inline(always)]
+            |trace, codes| {
+                if let Some(row) = rows.get_mut(trace) {
+                    put(row, start as isize - late.of(trace) as isize, codes);
+                }
+            },
+        );
+        (pass.samples, pass.clipped) = (start + TILE, clipped);
     }
 
     /// Replaces each sample's Gaussian with the sample: a pulse for each cycle, on the tails of
@@ -124,10 +154,10 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
     fn shape<Cycle>(
         &mut self,
         (power, take): (&mut [Cycle; TILE], impl Fn(&mut Cycle) -> W),
-        filters: &mut Filters<W::Real>,
-        drift_kept: f32,
+        mut filters: Filters<W::Real>,
         per_cycle: usize,
-    ) {
+    ) -> Filters<W::Real> {
+        let drift_kept = self.drift_kept;
         let (noise, tail, has_tail) = (self.model.noise, self.tail, self.model.pulse_tail);
         let pulse = &self.pulse[..per_cycle];
         let pulse_mean = pulse.iter().sum::<f32>() / per_cycle as f32 / (1.0 - tail);
@@ -158,6 +188,7 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
                 }
             }
         }
+        filters
     }
 }
 
@@ -166,6 +197,7 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
 fn put(row: &mut [i16], start: isize, codes: [i16; TILE]) {
     if let Some(whole) = row.get_mut(start as usize..).and_then(|rest| rest.first_chunk_mut()) {
         *whole = codes;
+        prefetch(whole.as_ptr().wrapping_add(2 * TILE));
         return;
     }
     for (index, code) in (start..).zip(codes) {

@@ -38,6 +38,16 @@ macro_rules! vectors {
 
 vectors!(Avx2 of 8, Avx512 of 16);
 
+/// Asks for a cache line early. The host does not notice as many streams as there are lanes.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it reads nothing, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}
+
 /// Work that is compiled for each set of vector instructions.
 pub(crate) trait VectorWork {
     type Output;

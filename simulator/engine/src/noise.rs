@@ -41,9 +41,11 @@ impl<W: Numbers> Generator<W> {
     #[inline(always)]
     pub fn fill_gaussian(&mut self, out: &mut [W::Real]) {
         // Two loops, so that the second has no chain from one sample to the next.
+        let mut local = Self(self.0); // which can stay in the host's registers
         for slot in out.iter_mut() {
-            *slot = Real::from_bits(self.next());
+            *slot = Real::from_bits(local.next());
         }
+        *self = local;
         let (first, second) = out.split_at_mut(out.len() / 2);
         for (x, y) in first.iter_mut().zip(second) {
             [*x, *y] = box_muller::<W>(x.bits(), y.bits());

@@ -254,7 +254,9 @@ fn digitise(
         #[inline(always)]
         || {
             power.finish();
-            digitiser.digitise(&mut power.steps, std::mem::take, &[seed], &mut [trace]) != 0
+            let mut pass = digitiser.begin(&[seed]);
+            digitiser.digitise(&mut pass, &mut power.steps, std::mem::take, &mut [trace]);
+            pass.clipped != 0
         },
     )
 }

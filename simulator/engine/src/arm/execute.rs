@@ -408,10 +408,8 @@ impl<W: Word, D: Domain<Word = W> + ?Sized> Execution<'_, D> {
         self.domain.shifter(value, result);
         if i.sets_flags != 0 {
             // The last bit that is shifted out, if any is.
-            let [carry] = W::compute([value, amount], move |[value, amount]| {
-                let before_last = value.shift(kind, amount.wrapping_sub(1));
-                [if kind == Shift::Left { before_last >> 31 } else { before_last }]
-            });
+            let before_last = value.shift(kind, amount.minus(1u32));
+            let carry = if kind == Shift::Left { before_last >> 31 } else { before_last };
             let written = amount.is_not_zero() << CARRY.ilog2() | NEGATIVE_AND_ZERO;
             self.set_flags(written, result, carry.bit(0), W::ZERO);
         }

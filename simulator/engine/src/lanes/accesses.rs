@@ -2,7 +2,7 @@
 //!
 //! Lanes share the serial line, which is therefore run here. Each has its own other peripherals.
 
-use super::block::{Action, Condition};
+use super::block::{Action, Condition, Slot};
 use super::graph;
 use super::memory::Field;
 use super::symbol::Symbol;
@@ -23,7 +23,9 @@ pub struct Seen {
     unknown: u32,
     /// The bytes that it has read or written.
     bytes: u32,
-    last: Option<(Field, Symbol)>,
+    /// Since the last store.
+    loaded: Option<Slot>,
+    stored: Option<(Field, Symbol)>,
 }
 
 impl Translator<'_> {
@@ -78,7 +80,8 @@ impl Translator<'_> {
             value,
             unknown: 0,
             bytes: 0,
-            last: None,
+            loaded: None,
+            stored: None,
         })
     }
 
@@ -92,15 +95,14 @@ impl Translator<'_> {
         }
         let seen = self.seen(field);
         seen.bytes |= bytes;
-        if let Some((_, value)) = seen.last.filter(|&(last, _)| last == field) {
+        if let Some((_, value)) = seen.stored.filter(|&(last, _)| last == field) {
             return value;
         }
-        let [value, unknown] =
-            [seen.value, seen.unknown].map(|all| (all & field.mask()) >> field.shift());
-        let value =
-            Symbol::new(value, unknown, || graph::add(Action::Load(field), [Symbol::ZERO; 2]));
-        seen.last = Some((field, value));
-        value
+        // Bytes that it has not seen may be anything.
+        let load = || graph::add(Action::Load(word), [Symbol::ZERO; 2]);
+        let unknown = if seen.unknown & field.mask() == 0 { 0 } else { seen.unknown | !seen.bytes };
+        let whole = Symbol::new(seen.value, unknown, || *seen.loaded.get_or_insert_with(load));
+        (whole & field.mask()) >> field.shift()
     }
 
     fn write(&mut self, address: Symbol, bytes: u32, value: Symbol) -> Option<()> {
@@ -108,9 +110,9 @@ impl Translator<'_> {
         let field =
             memory.locate(address.value, bytes).filter(|at| memory.is_writable(at.region))?;
         if address.is_known() {
-            let unknown = value.unknown.to_le_bytes();
+            let unknown = value.unknown().to_le_bytes();
             let known = (0..4).map(|byte| u8::from(unknown[byte] == 0) << byte).sum();
-            graph::add(Action::Store { field, known }, [value, Symbol::ZERO]);
+            graph::add(Action::Store { field, known }, [value << field.shift(), Symbol::ZERO]);
         } else {
             // Any word may have changed. The next block's conditions will find out which.
             graph::add(
@@ -122,8 +124,8 @@ impl Translator<'_> {
         (self.stores, self.has_effects) = (self.stores + 1, true);
         let (seen, mask) = (self.seen(field), field.mask());
         seen.value = seen.value & !mask | value.value << field.shift();
-        seen.unknown = seen.unknown & !mask | value.unknown << field.shift();
-        (seen.bytes, seen.last) = (seen.bytes | mask, Some((field, value)));
+        seen.unknown = seen.unknown & !mask | value.unknown() << field.shift();
+        (seen.bytes, seen.loaded, seen.stored) = (seen.bytes | mask, None, Some((field, value)));
         Some(())
     }
 

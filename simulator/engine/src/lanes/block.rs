@@ -40,8 +40,9 @@ pub enum Action {
     Compute {
         function: u16,
     },
+    /// The whole word.
     Load(Field),
-    /// Stores `a`. Of its bytes, those with a bit in `known` are constants.
+    /// Stores `a`, which is already in the field's place. Of its bytes, those with a bit in `known` are constants.
     Store {
         field: Field,
         known: u8,
@@ -75,20 +76,27 @@ pub enum Action {
     Guard,
     /// Puts `a` in a register or a latch.
     Keep,
-    /// Adds `a`, and the block's next `terms`, to a cycle's power.
+    /// Adds `a`, and the block's next `terms`, to the power of its next cycle.
     Draw {
-        cycle: u16,
         terms: u16,
     },
 }
 
-/// An input is a slot XOR a constant. So constants, NOT and XOR with a constant need no step.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// A slot, rotated right, masked, and XORed with `flip`. So a constant needs no step of its own, nor
+/// does a shift by one, or logic with one.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Input {
+    pub slot: Slot,
+    pub rotation: u16,
+    pub mask: u32,
+    pub flip: u32,
+}
+
+#[derive(Clone, Copy)]
 pub struct Step {
     pub action: Action,
     pub to: Slot,
-    pub slots: [Slot; 2],
-    pub flips: [u32; 2],
+    pub inputs: [Input; 2],
 }
 
 /// The count of ones in the XOR of two slots and a constant, times a factor.
@@ -111,6 +119,8 @@ pub struct Code {
     pub steps: Box<[Step]>,
     /// The steps up to the last test. They change no register and no memory.
     pub tests: usize,
+    /// How many cycles it adds power to.
+    pub draws: usize,
     pub terms: Box<[Weighed]>,
     pub functions: Vec<Function>,
     pub slots: usize,

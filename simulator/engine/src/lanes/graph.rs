@@ -5,7 +5,9 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::block::{Action, Code, FIRST_TEMPORARY, Function, Operation, Slot, Step, Weighed};
+use super::block::{
+    Action, Code, FIRST_TEMPORARY, Function, Input, Operation, Slot, Step, Weighed,
+};
 use super::symbol::Symbol;
 use super::tally::Sum;
 use crate::word::Word;
@@ -15,8 +17,8 @@ const MOST_STEPS: usize = 40_000;
 
 #[derive(Default)]
 struct Graph {
-    steps: Vec<Step>,
-    nodes: FxHashMap<Step, Slot>,
+    steps: Vec<(Action, [Symbol; 2])>,
+    nodes: FxHashMap<(Action, [Input; 2]), Slot>,
     functions: Vec<Function>,
 }
 
@@ -25,14 +27,13 @@ thread_local! {
     static GRAPH: RefCell<Graph> = RefCell::default();
 }
 
-fn step(action: Action, inputs: [Symbol; 2]) -> Step {
-    Step { action, to: 0, slots: inputs.map(|one| one.node), flips: inputs.map(|one| one.flip) }
+fn step(to: Slot, action: Action, inputs: [Symbol; 2]) -> Step {
+    Step { action, to, inputs: inputs.map(|one| one.input) }
 }
 
-fn push(steps: &mut Vec<Step>, step: Step) -> Slot {
-    let to = FIRST_TEMPORARY + steps.len() as Slot;
-    steps.push(Step { to, ..step });
-    to
+fn push<T>(steps: &mut Vec<T>, step: T) -> Slot {
+    steps.push(step);
+    FIRST_TEMPORARY + steps.len() as Slot - 1
 }
 
 pub fn clear() {
@@ -45,15 +46,16 @@ pub fn is_full() -> bool {
 
 #[inline(never)]
 pub fn add(action: Action, inputs: [Symbol; 2]) -> Slot {
-    GRAPH.with_borrow_mut(|graph| push(&mut graph.steps, step(action, inputs)))
+    GRAPH.with_borrow_mut(|graph| push(&mut graph.steps, (action, inputs)))
 }
 
 /// As `add`, for a step that is needed only once.
 #[inline(never)]
 pub fn shared(action: Action, inputs: [Symbol; 2]) -> Slot {
-    let step = step(action, inputs);
     GRAPH.with_borrow_mut(|Graph { steps, nodes, .. }| {
-        *nodes.entry(step).or_insert_with(|| push(steps, step))
+        *nodes
+            .entry((action, inputs.map(|one| one.input)))
+            .or_insert_with(|| push(steps, (action, inputs)))
     })
 }
 
@@ -65,51 +67,56 @@ pub fn call(function: Function) -> Slot {
     add(Action::Compute { function }, [Symbol::ZERO; 2])
 }
 
-/// The nodes and the constant whose XOR has `count` ones, if that is how it was made.
-pub fn counted_bits(count: Symbol) -> Option<([Slot; 2], u32)> {
-    GRAPH.with_borrow(|graph| {
-        let made_by = |node: Slot, operation| {
-            let step = graph.steps.get(usize::from(node.checked_sub(FIRST_TEMPORARY)?))?;
-            (step.action == Action::Apply(operation)).then_some(step)
-        };
-        let weight = made_by(count.node, Operation::Weight).filter(|_| count.flip == 0)?;
-        let xor = made_by(weight.slots[0], Operation::Xor).unwrap_or(weight);
-        Some((xor.slots, weight.flips[0]))
-    })
+/// The inputs of a symbol's node, if that applies this operation.
+pub fn inputs_of(symbol: Symbol, operation: Operation) -> Option<[Symbol; 2]> {
+    let index = symbol.input.slot.checked_sub(FIRST_TEMPORARY)?;
+    let (action, inputs) = GRAPH.with_borrow(|graph| graph.steps[usize::from(index)]);
+    (action == Action::Apply(operation)).then_some(inputs)
 }
 
-/// `sums` has the power of each cycle, and `kept` the new values of registers and latches.
+/// `sums` has the power of each cycle, and `kept` the new values of registers and latches,
+/// in the order of their slots.
 pub fn finish(sums: &[Sum], kept: &[(Slot, Symbol)]) -> Code {
-    // A register that is copied to another may itself change first.
-    let copy = |&(slot, value): &(Slot, Symbol)| {
-        let changes = kept.iter().any(|&(other, _)| other == value.node);
-        let copy =
-            || add(Action::Apply(Operation::Or), [Symbol { flip: 0, ..value }, Symbol::ZERO]);
-        let value = Symbol { node: if changes { copy() } else { value.node }, ..value };
-        Step { to: slot, ..step(Action::Keep, [value, Symbol::ZERO]) }
+    let keep = |&(slot, mut value): &(Slot, Symbol)| {
+        // A register that is copied to another may itself change first.
+        if kept.iter().any(|&(other, _)| other == value.input.slot && other < slot) {
+            let copy = add(Action::Apply(Operation::Or), [value, Symbol::ZERO]);
+            value = Symbol::new(0, u32::MAX, || copy);
+        }
+        step(slot, Action::Keep, [value, Symbol::ZERO])
     };
-    let keeps: Vec<_> = kept.iter().map(copy).collect();
+    let keeps: Vec<_> = kept.iter().map(keep).collect();
     let Graph { steps, functions, .. } = GRAPH.take();
-    let (mut steps, mut terms) = with_power(&steps, sums);
+    let steps =
+        (FIRST_TEMPORARY..).zip(steps).map(|(to, (action, inputs))| step(to, action, inputs));
+    let (mut steps, mut terms) = with_power(&steps.collect::<Vec<_>>(), sums);
     steps.extend(keeps);
     let slots = give_slots(&mut steps, &mut terms);
-    let tests = steps.iter().rposition(|step| step.action == Action::Test).map_or(0, |at| at + 1);
-    Code { steps: steps.into(), tests, terms: terms.into(), functions, slots }
+    Code {
+        tests: end_of_tests(&steps),
+        steps: steps.into(),
+        draws: sums.len(),
+        terms: terms.into(),
+        functions,
+        slots,
+    }
+}
+
+fn end_of_tests(steps: &[Step]) -> usize {
+    steps.iter().rposition(|step| step.action == Action::Test).map_or(0, |last| last + 1)
 }
 
 /// Each cycle's power is added as soon as its inputs are there, so that their slots come free.
 fn with_power(steps: &[Step], sums: &[Sum]) -> (Vec<Step>, Vec<Weighed>) {
     let (mut all, mut terms, mut done) = (Vec::new(), Vec::new(), 0);
-    let tests = steps.iter().rposition(|step| step.action == Action::Test).map_or(0, |at| at + 1);
-    for (cycle, sum) in (0..).zip(sums) {
-        if sum.terms.is_empty() && sum.rest == Symbol::ZERO {
-            continue;
-        }
-        let last = sum.terms.iter().flat_map(|term| term.slots).fold(sum.rest.node, Slot::max);
+    let tests = end_of_tests(steps);
+    for sum in sums {
+        let last =
+            sum.terms.iter().flat_map(|term| term.slots).fold(sum.rest.input.slot, Slot::max);
         let needed = usize::from((last + 1).saturating_sub(FIRST_TEMPORARY)).max(done).max(tests);
         all.extend(&steps[std::mem::replace(&mut done, needed)..needed]);
-        let action = Action::Draw { cycle, terms: sum.terms.len() as u16 };
-        all.push(step(action, [sum.rest, Symbol::ZERO]));
+        let action = Action::Draw { terms: sum.terms.len() as u16 };
+        all.push(step(0, action, [sum.rest, Symbol::ZERO]));
         terms.extend(&sum.terms);
     }
     all.extend(&steps[done..]);
@@ -132,7 +139,7 @@ fn give_slots(steps: &mut Vec<Step>, mut terms: &mut [Weighed]) -> usize {
             step.to = slots.of(step.to);
             slots.free.push(step.to);
         }
-        step.slots = step.slots.map(|node| slots.of(node));
+        step.inputs.iter_mut().for_each(|input| input.slot = slots.of(input.slot));
         if let Draw { terms: count, .. } = step.action {
             for term in
                 terms.split_off_mut(terms.len() - usize::from(count)..).into_iter().flatten()

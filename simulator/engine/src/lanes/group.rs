@@ -4,9 +4,9 @@ use super::block::{FIRST_TEMPORARY, MOST_ARGUMENTS};
 use super::memory::Memory;
 use super::set::Set;
 use super::vector::{LANES, Vector};
+use super::window::Window;
 use crate::chips::Chip;
 use crate::machine::Machine;
-use crate::power::cycles_kept;
 use crate::wires::Wires;
 
 pub struct Peripherals {
@@ -22,8 +22,8 @@ pub struct Group<'a> {
     pub peripherals: Vec<Peripherals>,
     /// For each byte.
     pub replies: Vec<Vector>,
-    /// For each cycle of the record.
-    pub power: Box<[Vector]>,
+    pub power: Window,
+    pub aside: [Vector; 16],
     /// Cycles since the trigger rose, or since the snapshot until then.
     pub clocks: Vector,
     /// The cycle at which each of those was 0.
@@ -34,7 +34,7 @@ pub struct Group<'a> {
 
 impl<'a> Group<'a> {
     /// Returns `None` for a machine that cannot run in lanes.
-    pub fn new(snapshot: &'a Machine, requests: &[&[u8]], cycles: usize) -> Option<Self> {
+    pub fn new(snapshot: &'a Machine, requests: &[&[u8]]) -> Option<Self> {
         let wires = &snapshot.bus.wires;
         let is_busy = wires.background.is_some() || wires.event.is_some();
         if is_busy || !wires.link_works || !wires.to_target.is_empty() || !wires.to_host.is_empty()
@@ -48,7 +48,8 @@ impl<'a> Group<'a> {
             memory: Memory::new(&snapshot.bus, requests)?,
             peripherals: Vec::new(),
             replies: Vec::new(),
-            power: vec![Vector::ZERO; cycles_kept(cycles)].into(),
+            power: Window::default(),
+            aside: [Vector::ZERO; _],
             clocks: Vector::ZERO,
             origins: [0; LANES],
             left: Set::NONE,
@@ -59,6 +60,7 @@ impl<'a> Group<'a> {
     pub fn begin(&mut self, requests: &[&[u8]]) {
         let bus = &self.snapshot.bus;
         self.memory.begin(requests);
+        self.power.clear();
         self.peripherals.clear();
         for chip in requests.iter().flat_map(|_| bus.chip.clone()) {
             self.peripherals.push(Peripherals { chip, wires: bus.wires.clone() });

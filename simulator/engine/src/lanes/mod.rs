@@ -26,6 +26,7 @@ mod set;
 mod steps;
 mod strands;
 mod vector;
+mod window;
 
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -37,15 +38,16 @@ use crate::numbers::Numbers;
 use crate::power::PowerModel;
 use crate::recorder::{Recorder, Recording, Served};
 use pair::Pair;
+use set::Set;
 use strands::Strands;
 use translations::Translations;
-use vector::{LANES, Vector};
+use vector::LANES;
 
 /// With fewer traces in a call, the plain path is as fast.
 const FEWEST_AT_ONCE: usize = 4;
 /// With fewer in all, translating takes longer than it saves.
 const FEWEST_IN_ALL: usize = 48;
-/// The lanes' power takes 256 bytes for each cycle.
+/// Power takes 256 bytes for each cycle by which one lane is ahead of another.
 const MOST_CYCLES: usize = 1 << 19;
 
 /// What a recorder keeps from one call to the next.
@@ -97,12 +99,11 @@ impl VectorWork for Job<'_, '_> {
         let inputs = requests.chunks(LANES).zip(seeds.chunks(LANES));
         let outputs = samples.chunks_mut(LANES * *width).zip(self.served.chunks_mut(LANES));
         for ((requests, seeds), (samples, served)) in inputs.zip(outputs) {
-            self.strands.serve::<V>(requests, served);
-            let rows = samples.chunks_exact_mut(*width).zip(&*served).map(|(row, served)| {
-                if served.as_ref().is_some_and(|served| served.has_trace) { row } else { &mut [] }
-            });
-            let mut rows: Vec<_> = rows.collect();
-            digitise(&mut digitiser, self.strands.power(), seeds, &mut rows, served);
+            let triggered = self.strands.begin::<V>(requests);
+            let rows = samples.chunks_exact_mut(*width).enumerate();
+            let rows = rows.map(|(lane, row)| if triggered.has(lane) { row } else { &mut [] });
+            let clipped = digitise(&mut self.strands, &mut digitiser, seeds, rows.collect());
+            self.strands.finish::<V>(served, clipped);
             // If most lanes leave, more groups would only waste time.
             lead += 3 * served.iter().flatten().count() as isize - LANES as isize;
             if lead < -(LANES as isize) {
@@ -112,30 +113,31 @@ impl VectorWork for Job<'_, '_> {
     }
 }
 
+/// Runs the record, and digitises its power while that is still in the cache. Returns the lanes
+/// that clipped.
 fn digitise<V: Vectors>(
+    strands: &mut Strands,
     digitiser: &mut Digitiser<Pair<V>>,
-    power: &mut [Vector],
     seeds: &[u64],
-    rows: &mut [&mut [i16]],
-    served: &mut [Option<Served>],
-) {
+    mut rows: Vec<&mut [i16]>,
+) -> Set {
     let lanes = Pair::<V>::COUNT;
-    let pairs = seeds.chunks(lanes).zip(rows.chunks_mut(lanes)).zip(served.chunks_mut(lanes));
-    for (pair, ((seeds, rows), served)) in pairs.enumerate() {
-        let clipped = V::TOKEN.vectorize(
-            #[inline(always)]
-            || {
-                digitiser.digitise(
-                    power,
-                    #[inline(always)]
-                    |cycle| Pair::take(cycle, pair),
-                    seeds,
-                    rows,
-                )
-            },
-        );
-        for (lane, served) in served.iter_mut().enumerate() {
-            served.iter_mut().for_each(|one| one.clipped = one.has_trace && clipped.of(lane) != 0);
+    let mut passes: Vec<_> = seeds.chunks(lanes).map(|seeds| digitiser.begin(seeds)).collect();
+    while let Some(power) = strands.more_power::<V>() {
+        for (pair, (pass, rows)) in passes.iter_mut().zip(rows.chunks_mut(lanes)).enumerate() {
+            V::TOKEN.vectorize(
+                #[inline(always)]
+                || {
+                    digitiser.digitise(
+                        pass,
+                        power,
+                        #[inline(always)]
+                        |cycle| Pair::of_vector(cycle, pair),
+                        rows,
+                    );
+                },
+            );
         }
     }
+    Set::first(seeds.len()).those(|lane| passes[lane / lanes].clipped.of(lane % lanes) != 0)
 }

@@ -27,13 +27,10 @@ impl<V: Vectors> Pair<V> {
     const HALF: usize = V::u32s::LEN;
     pub const COUNT: usize = 2 * Self::HALF;
 
-    /// Takes pair number `pair` out of a vector, and leaves zeros.
+    /// Pair number `pair` of a vector.
     #[inline(always)]
-    pub fn take(vector: &mut Vector, pair: usize) -> Self {
-        let taken = Self([vector.part::<V>(2 * pair), vector.part::<V>(2 * pair + 1)]);
-        vector.set_part::<V>(2 * pair, V::ZERO);
-        vector.set_part::<V>(2 * pair + 1, V::ZERO);
-        taken
+    pub fn of_vector(vector: &Vector, pair: usize) -> Self {
+        Self([vector.part::<V>(2 * pair), vector.part::<V>(2 * pair + 1)])
     }
 }
 

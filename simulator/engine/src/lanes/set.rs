@@ -30,6 +30,10 @@ impl Set {
         self.0.trailing_zeros() as usize % LANES
     }
 
+    pub fn has(self, lane: usize) -> bool {
+        self.0 >> lane & 1 != 0
+    }
+
     pub fn those(self, mut is_wanted: impl FnMut(usize) -> bool) -> Self {
         self.filter(|&lane| is_wanted(lane)).fold(Self::NONE, |set, lane| set | Self::only(lane))
     }

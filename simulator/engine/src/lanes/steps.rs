@@ -4,7 +4,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::block::{Action, Code, Operation, Step, Weighed};
+use super::block::{Action, Code, Input, Operation, Step, Weighed};
 use super::group::Group;
 use super::memory::Field;
 use super::set::Set;
@@ -44,6 +44,10 @@ impl Group<'_> {
     /// The block's first power is for `lead` cycles ago.
     #[inline(always)]
     pub fn run<V: Vectors>(&mut self, code: &Code, lanes: Set, lead: u8) {
+        if code.draws > 0 {
+            let end = self.clocks.highest::<V>(lanes) as usize + code.draws;
+            self.power.cycles(end, end);
+        }
         self.run_steps::<V>(code, &code.steps[code.tests..], lanes, lead.into());
     }
 
@@ -70,6 +74,8 @@ impl Group<'_> {
         lead: usize,
     ) -> Set {
         let (mut terms, position) = (&*code.terms, self.clocks.common::<V>(lanes));
+        // Lanes that are at different cycles of their records put their power aside at first.
+        let (mut offset, mut aside) = (lead.wrapping_neg(), 0);
         for step in steps {
             let (a, to) = (self.input::<V>(step, 0), usize::from(step.to));
             match step.action {
@@ -77,23 +83,36 @@ impl Group<'_> {
                     let result = apply::<V>(operation, a, self.input::<V>(step, 1));
                     put::<V>(&mut self.slots[to], result);
                 }
-                Action::Draw { cycle, terms: count } => {
+                Action::Draw { terms: count } => {
                     let own;
                     (own, terms) = terms.split_at(count.into());
-                    let (power, offset) =
-                        (self.weigh::<V>(a, own), usize::from(cycle).wrapping_sub(lead));
-                    self.draw::<V>(lanes, position, offset, power);
+                    let power = self.weigh::<V>(a, own);
+                    if let Some(position) = position {
+                        let cycle = offset.wrapping_add(position as usize);
+                        let sum = &mut self.power.cycles(cycle, cycle + 1)[0];
+                        put_lanes::<V>(
+                            sum,
+                            lanes,
+                            each!(part => sum.part::<V>(part) + power[part]),
+                        );
+                        offset = offset.wrapping_add(1);
+                        continue;
+                    }
+                    put::<V>(&mut self.aside[aside], power);
+                    aside += 1;
+                    if aside == self.aside.len() {
+                        self.power.add_apart(lanes, &self.clocks, offset, &self.aside[..aside]);
+                        (offset, aside) = (offset.wrapping_add(aside), 0);
+                    }
                 }
                 Action::Load(field) => {
                     let words = self.word::<V>(field);
-                    let value = each!(part => (words[part] & field.mask()) >> field.shift());
-                    put::<V>(&mut self.slots[to], value);
+                    put::<V>(&mut self.slots[to], words);
                 }
                 Action::Store { field, known } => self.store::<V>(lanes, field, a, known),
                 Action::Keep => put_lanes::<V>(&mut self.slots[to], lanes, a),
                 Action::Test | Action::Guard => {
-                    let zero =
-                        self.slots[usize::from(step.slots[0])].those_with::<V>(!0, step.flips[0]);
+                    let zero = whole::<V>(a).those_with::<V>(u32::MAX, 0);
                     if step.action == Action::Guard {
                         self.leave(lanes - zero);
                     }
@@ -109,7 +128,12 @@ impl Group<'_> {
                     let (addresses, values) = (whole::<V>(a), self.input::<V>(step, 1));
                     let common = addresses.common::<V>(lanes);
                     match common.and_then(|at| self.memory.locate_like(region, at, bytes.into())) {
-                        Some(field) => self.store::<V>(lanes, field, values, 0),
+                        Some(field) => self.store::<V>(
+                            lanes,
+                            field,
+                            each!(part => values[part] << field.shift()),
+                            0,
+                        ),
                         None => {
                             self.scatter(lanes, (region, bytes), &addresses, &whole::<V>(values))
                         }
@@ -122,16 +146,22 @@ impl Group<'_> {
                     put_lanes::<V>(&mut self.replies[index as usize], lanes, a);
                 }
                 Action::Argument(index) => put::<V>(&mut self.arguments[usize::from(index)], a),
-                _ => self.run_in_each_lane(code, step, lanes),
+                _ => {
+                    self.run_in_each_lane(code, step, lanes, &whole::<V>(self.input::<V>(step, 1)))
+                }
             }
+        }
+        if aside > 0 {
+            self.power.add_apart(lanes, &self.clocks, offset, &self.aside[..aside]);
         }
         lanes
     }
 
     #[inline(always)]
     fn input<V: Vectors>(&self, step: &Step, index: usize) -> Parts<V> {
-        let slot = &self.slots[usize::from(step.slots[index])];
-        each!(part => slot.part::<V>(part) ^ step.flips[index])
+        let Input { slot, rotation, mask, flip } = step.inputs[index];
+        let (slot, by) = (&self.slots[usize::from(slot)], splat::<V>(rotation.into()));
+        each!(part => rotated::<V>(slot.part::<V>(part), by) & mask ^ flip)
     }
 
     #[inline(always)]
@@ -143,31 +173,6 @@ impl Group<'_> {
             }
         }
         sum
-    }
-
-    /// `position` is the lanes' cycle of their records, if they are all at the same one.
-    #[inline(always)]
-    fn draw<V: Vectors>(
-        &mut self,
-        lanes: Set,
-        position: Option<u32>,
-        offset: usize,
-        power: Parts<V>,
-    ) {
-        let Some(position) = position else {
-            let power = whole::<V>(power);
-            for lane in lanes {
-                if let Some(cycle) =
-                    self.power.get_mut(offset.wrapping_add(self.clocks.0[lane] as usize))
-                {
-                    cycle.0[lane] = cycle.0[lane].wrapping_add(power.0[lane]);
-                }
-            }
-            return;
-        };
-        if let Some(cycle) = self.power.get_mut(offset.wrapping_add(position as usize)) {
-            put_lanes::<V>(cycle, lanes, each!(part => cycle.part::<V>(part) + power[part]));
-        }
     }
 
     #[inline(always)]
@@ -182,7 +187,7 @@ impl Group<'_> {
     fn store<V: Vectors>(&mut self, lanes: Set, field: Field, value: Parts<V>, known: u8) {
         let cell = self.memory.cell_mut(field);
         cell.mark(lanes, field, known);
-        let words = each!(part => cell.values.part::<V>(part) & !field.mask() | value[part] << field.shift());
+        let words = each!(part => cell.values.part::<V>(part) & !field.mask() | value[part]);
         put_lanes::<V>(&mut cell.values, lanes, words);
     }
 
@@ -235,8 +240,8 @@ impl Group<'_> {
     }
 
     #[inline(never)]
-    fn run_in_each_lane(&mut self, code: &Code, step: &Step, lanes: Set) {
-        let (address, mut result) = (step.flips[0], Vector::ZERO);
+    fn run_in_each_lane(&mut self, code: &Code, step: &Step, lanes: Set, values: &Vector) {
+        let (address, mut result) = (step.inputs[0].flip, Vector::ZERO);
         match step.action {
             Action::Compute { function } => {
                 for lane in lanes - self.left {
@@ -256,9 +261,8 @@ impl Group<'_> {
                 })
             }
             Action::WriteChip { bytes, cycle } => {
-                let values = self.slots[usize::from(step.slots[1])];
                 self.reach_chips(lanes, cycle, |lane, chip, wires| {
-                    chip.write(address, bytes.into(), values.0[lane] ^ step.flips[1], wires)?.ok()
+                    chip.write(address, bytes.into(), values.0[lane], wires)?.ok()
                 });
             }
             _ => unreachable!("the others run on vectors"),
@@ -299,11 +303,16 @@ fn apply<V: Vectors>(operation: Operation, a: Parts<V>, b: Parts<V>) -> Parts<V>
             of!(a, by => (a.cast_signed() >> by.min(31).cast_signed()).cast_unsigned())
         }
         Operation::Shift(Shift::RotateRight) => {
-            of!(a, by => a >> (by & 31) | a << ((V::ZERO - by) & 31))
+            of!(a, by => rotated::<V>(a, by))
         }
         Operation::Weight => of!(a, _ => a.count_ones()),
         Operation::SwapBytes => of!(a, _ => a.swap_bytes()),
     }
+}
+
+#[inline(always)]
+fn rotated<V: Vectors>(words: V::u32s, by: V::u32s) -> V::u32s {
+    words >> (by & 31) | words << ((V::ZERO - by) & 31)
 }
 
 #[inline(always)]

@@ -9,12 +9,16 @@ use super::translations::{Entry, Progress, Stage, Translations};
 use super::vector::{LANES, Vector};
 use crate::host_cpu::Vectors;
 use crate::machine::Machine;
+use crate::numbers::TILE;
+use crate::power::cycles_kept;
 use crate::recorder::{Edges, Served};
 use crate::terms::LOOK_BACK;
 use crate::wires::Event;
 
 const LONGEST_INSTRUCTION: u32 = 6;
-const LONGEST_BLOCK: u32 = 1024;
+const LONGEST_BLOCK: u32 = 512;
+/// The record pauses this often, for its power to be digitised.
+const CYCLES_AT_ONCE: i64 = 512;
 /// Translating a cycle takes as long as this many traces take for it on the plain path. A block
 /// also costs as much as a few cycles more.
 const COST_OF_A_CYCLE: i64 = 16;
@@ -60,6 +64,7 @@ pub struct Strands<'a> {
     /// Lanes earn it as they run, and translating spends it. That bounds the time lost on code
     /// whose every trace takes a new path.
     credit: i64,
+    cycles_to_pause: i64,
 }
 
 impl<'a> Strands<'a> {
@@ -70,7 +75,7 @@ impl<'a> Strands<'a> {
         requests: &[&[u8]],
         cycles: usize,
     ) -> Option<Self> {
-        let group = Group::new(snapshot, requests, cycles)?;
+        let group = Group::new(snapshot, requests)?;
         let mut shared = Shared { lock: translations, guard: None };
         Some(Self {
             first: shared.change(|all| all.first_entry(snapshot, requests[0].len() as u32)),
@@ -82,22 +87,40 @@ impl<'a> Strands<'a> {
             addresses: [0; 2],
             window: cycles as u32 + LOOK_BACK as u32,
             credit: FIRST_CREDIT,
+            cycles_to_pause: 0,
         })
     }
 
-    pub fn power(&mut self) -> &mut [Vector] {
-        &mut self.group.power
-    }
-
-    /// Adds each lane's power to `power`. The lanes that leave get nothing in `served`.
-    pub fn serve<V: Vectors>(&mut self, requests: &[&[u8]], served: &mut [Option<Served>]) {
+    /// Runs until the trigger has risen, and returns the lanes in which it has.
+    pub fn begin<V: Vectors>(&mut self, requests: &[&[u8]]) -> Set {
         self.group.begin(requests);
         (self.edges, self.addresses) = ([Edges::default(); LANES], [u32::MAX, 0]);
         self.strands = vec![Strand { lanes: Set::first(requests.len()), entry: self.first }];
-        V::TOKEN.vectorize(
-            #[inline(always)]
-            || self.run_all::<V>(),
-        );
+        self.run::<V>(Stage::BeforeTrigger, i64::MAX);
+        self.lanes_in(Stage::Recording)
+    }
+
+    /// Runs on, and returns the next tiles of power that no lane will add to.
+    pub fn more_power<V: Vectors>(&mut self) -> Option<&mut [Vector]> {
+        self.group.power.drop_taken();
+        let all = cycles_kept((self.window - LOOK_BACK as u32) as usize);
+        let mut end = self.group.power.start;
+        while end == self.group.power.start {
+            if end == all {
+                return None;
+            }
+            self.run::<V>(Stage::Recording, CYCLES_AT_ONCE);
+            let clocks =
+                self.lanes_in(Stage::Recording).map(|lane| self.group.clocks.0[lane] as usize);
+            let whole = clocks.min().map_or(all, |now| now.saturating_sub(LOOK_BACK as usize));
+            end = whole.min(end + 4 * CYCLES_AT_ONCE as usize) / TILE * TILE;
+        }
+        Some(self.group.power.take(end))
+    }
+
+    /// Runs to the end. The lanes that have left get nothing in `served`.
+    pub fn finish<V: Vectors>(&mut self, served: &mut [Option<Served>], clipped: Set) {
+        self.run::<V>(Stage::AfterRecord, i64::MAX);
         // Every lane ran the snapshot's code, which is wrong if one has changed it.
         let [lowest, highest] = self.addresses;
         if self.group.memory.has_written(lowest & !3..=highest.saturating_add(LONGEST_INSTRUCTION))
@@ -109,18 +132,37 @@ impl<'a> Strands<'a> {
             let deadline = self.snapshot.cycles().saturating_add(self.snapshot.cycle_limit);
             for lane in lanes.those(|lane| self.group.now(lane) < deadline) {
                 let reply = replies.iter().map(|byte| byte.0[lane] as u8).collect();
-                served[lane] = self.edges[lane].served(reply).ok();
+                served[lane] = self.edges[lane].served(reply).ok().map(|mut one| {
+                    one.clipped = one.has_trace && clipped.has(lane);
+                    one
+                });
             }
         }
         self.shared.guard = None;
     }
 
+    fn lanes_in(&self, stage: Stage) -> Set {
+        let strands = self.strands.iter().filter(|strand| strand.entry.rank.0 == stage);
+        strands.fold(Set::NONE, |lanes, strand| lanes | strand.lanes)
+    }
+
+    /// Runs to the end of a stage, or until the strands together have run for `cycles`.
+    #[inline(never)]
+    fn run<V: Vectors>(&mut self, stage: Stage, cycles: i64) {
+        self.cycles_to_pause = cycles;
+        V::TOKEN.vectorize(
+            #[inline(always)]
+            || self.run_strands::<V>(stage),
+        );
+        self.shared.guard = None;
+    }
+
     #[inline(always)]
-    fn run_all<V: Vectors>(&mut self) {
+    fn run_strands<V: Vectors>(&mut self, stage: Stage) {
         let mut behind = Vec::new();
-        loop {
+        while self.cycles_to_pause > 0 {
             let ranks = self.strands.iter().map(|strand| strand.entry.rank);
-            let Some(rank) = ranks.min().filter(|rank| rank.0 != Stage::Done) else { return };
+            let Some(rank) = ranks.min().filter(|rank| rank.0 <= stage) else { return };
             behind.extend(self.strands.extract_if(.., |strand| strand.entry.rank == rank));
             let waiting = self.strands.iter().map(|strand| strand.entry.rank);
             let limit = match behind.len() {
@@ -174,6 +216,7 @@ impl<'a> Strands<'a> {
             let Some(exit) = block.exit else { continue };
             group.run::<V>(&block.code, admitted, entry.lead);
             group.clocks.add::<V>(admitted, block.cycles);
+            self.cycles_to_pause -= i64::from(block.cycles);
             self.credit += i64::from(admitted.0.count_ones() * block.cycles);
             let [lowest, highest] = block.addresses;
             self.addresses = [self.addresses[0].min(lowest), self.addresses[1].max(highest)];

@@ -3,67 +3,147 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
-use super::block::{Action, MOST_ARGUMENTS, Operation, Slot};
+use super::block::{Action, Input, MOST_ARGUMENTS, Operation, Slot};
 use super::graph;
 use crate::word::{Counted, Pure, Shift, Word};
 
-/// In each lane, a node of the graph XOR a constant. Node 0 is zero.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Symbol {
-    pub node: Slot,
-    pub flip: u32,
+    /// Its slot is a node of the graph, and its mask has the bits in which lanes may differ.
+    pub input: Input,
     /// In the lane whose path the translation follows.
     pub value: u32,
-    /// The bits that other lanes may not share.
-    pub unknown: u32,
+    /// The node's bits outside the mask, if those are known.
+    rest: Option<u32>,
 }
 
 impl Symbol {
     /// `node` is called only if some bit is unknown.
     pub fn new(value: u32, unknown: u32, node: impl FnOnce() -> Slot) -> Self {
-        if unknown == 0 { value.into() } else { Self { node: node(), flip: 0, value, unknown } }
+        if unknown == 0 {
+            return value.into();
+        }
+        let flip = value & !unknown;
+        Self {
+            input: Input { slot: node(), rotation: 0, mask: unknown, flip },
+            value,
+            rest: Some(flip),
+        }
+    }
+
+    const fn constant(value: u32) -> Self {
+        Self { input: Input { slot: 0, rotation: 0, mask: 0, flip: value }, value, rest: None }
+    }
+
+    pub fn unknown(self) -> u32 {
+        self.input.mask
     }
 
     pub fn is_known(self) -> bool {
-        self.unknown == 0
+        self.unknown() == 0
+    }
+
+    /// The nodes and the constant whose XOR has as many ones.
+    pub fn counted_bits(self) -> ([Slot; 2], u32) {
+        let upright = self.rotated(32 - u32::from(self.input.rotation));
+        let sides = graph::inputs_of(upright, Operation::Xor).filter(|_| self.rest.is_some());
+        let flip = upright.input.flip;
+        let [(a, first), (b, second)] =
+            sides.unwrap_or([upright ^ flip, Self::ZERO]).map(Self::as_node);
+        ([a, b], flip ^ first ^ second)
+    }
+
+    /// Returns a node and a constant whose XOR it is.
+    fn as_node(self) -> (Slot, u32) {
+        match self.rest {
+            _ if self.is_known() => (0, self.value),
+            Some(rest) if self.input.rotation == 0 => (self.input.slot, self.input.flip ^ rest),
+            _ => (graph::shared(Action::Apply(Operation::Or), [self, Self::ZERO]), 0),
+        }
     }
 
     fn lowest(self) -> u32 {
-        self.value & !self.unknown
+        self.value & !self.unknown()
     }
 
     fn highest(self) -> u32 {
-        self.value | self.unknown
+        self.value | self.unknown()
+    }
+
+    fn flipped(self, bits: u32) -> Self {
+        Self {
+            input: Input { flip: self.input.flip ^ bits, ..self.input },
+            value: self.value ^ bits,
+            ..self
+        }
     }
 
     #[inline(never)]
-    fn apply(self, operation: Operation, other: Self) -> Self {
-        let (a, b) = (self, other);
-        let value = operation.of(a.value, b.value);
-        if a.is_known() && b.is_known() {
+    fn rotated(self, by: u32) -> Self {
+        let Input { slot, rotation, mask, flip } = self.input;
+        let [mask, flip, value] = [mask, flip, self.value].map(|word| word.rotate_right(by));
+        let rotation = if mask == 0 { 0 } else { (rotation + by as u16 % 32) % 32 };
+        let rest = self.rest.map(|rest| rest.rotate_right(by));
+        Self { input: Input { slot, rotation, mask, flip }, value, rest }
+    }
+
+    #[inline(never)]
+    fn masked(self, bits: u32) -> Self {
+        let input =
+            Input { mask: self.unknown() & bits, flip: self.input.flip & bits, ..self.input };
+        let value = self.value & bits;
+        if input.mask == 0 {
             return value.into();
         }
-        let same = operation.unchanged(a, b);
-        let same = same.or_else(|| operation.commutes().then(|| operation.unchanged(b, a))?);
-        same.unwrap_or_else(|| {
-            Self::new(value, operation.unknown(a, b), || {
-                graph::shared(Action::Apply(operation), [a, b])
-            })
-        })
+        if input.mask == self.unknown() {
+            return Self { input, value, ..self };
+        }
+        // A word that was put together from parts, as flags are, need not wait for all of them.
+        let parts =
+            graph::inputs_of(self, Operation::Xor).filter(|[a, b]| a.unknown() & b.unknown() == 0);
+        if let Some(parts) = parts {
+            let [a, b] = parts.map(|part| part.rotated(input.rotation.into()).masked(input.mask));
+            if [a.input.slot, b.input.slot] != parts.map(|part| part.input.slot) {
+                return a.xor(b).flipped(input.flip);
+            }
+        }
+        Self { input, value, rest: None }
     }
 
     #[inline(never)]
     fn xor(self, other: Self) -> Self {
-        let (value, flip) = (self.value ^ other.value, self.flip ^ other.flip);
-        let node = match [self.node.min(other.node), self.node.max(other.node)] {
-            [a, b] if a == b => return value.into(),
-            [0, node] => node,
-            nodes => {
-                let inputs = nodes.map(|node| Self { node, ..Self::ZERO });
-                graph::shared(Action::Apply(Operation::Xor), inputs)
+        let (a, b) = if self.input.slot < other.input.slot { (self, other) } else { (other, self) };
+        let (value, flip) = (a.value ^ b.value, a.input.flip ^ b.input.flip);
+        if a.is_known() {
+            return b.flipped(a.value);
+        }
+        let sides = [a.flipped(a.input.flip), b.flipped(b.input.flip)];
+        if sides[0] == sides[1] {
+            return value.into();
+        }
+        let node = || graph::shared(Action::Apply(Operation::Xor), sides);
+        Self::new(value ^ flip, a.unknown() | b.unknown(), node).flipped(flip)
+    }
+
+    #[inline(never)]
+    fn apply(self, operation: Operation, other: Self) -> Self {
+        let (a, b) =
+            if self.is_known() && operation.commutes() { (other, self) } else { (self, other) };
+        let (value, are_apart) = (operation.of(a.value, b.value), a.highest() & b.highest() == 0);
+        match (operation, b.is_known().then_some(b.value)) {
+            (_, Some(_)) if a.is_known() => value.into(),
+            (Operation::And, Some(bits)) => a.masked(bits),
+            (Operation::Or, Some(bits)) => a.masked(!bits).flipped(bits),
+            (Operation::Or | Operation::Plus, _) if are_apart => a.xor(b),
+            (Operation::Times, Some(1)) => a,
+            (Operation::Shift(kind), Some(by)) if kind != Shift::SignedRight => {
+                let turned = a.rotated(if kind == Shift::Left { by.wrapping_neg() } else { by });
+                turned.masked(u32::MAX.shift(kind, by))
             }
-        };
-        Self { node, flip, value, unknown: self.unknown | other.unknown }
+            _ => Self::new(value, operation.unknown(a, b), || {
+                graph::shared(Action::Apply(operation), [a, b])
+            }),
+        }
     }
 }
 
@@ -93,34 +173,22 @@ impl Operation {
         matches!(self, Self::And | Self::Or | Self::Plus | Self::Times)
     }
 
-    /// Returns `a` if that is the result.
-    fn unchanged(self, a: Symbol, b: Symbol) -> Option<Symbol> {
-        let is_unchanged = match self {
-            Self::And => a == b || a.highest() & !b.lowest() == 0,
-            Self::Or => a == b || b.highest() & !a.lowest() == 0,
-            Self::Plus | Self::Shift(_) => b == Symbol::ZERO,
-            Self::Times => b == Symbol::ONE,
-            _ => false,
-        };
-        is_unchanged.then_some(a)
-    }
-
     /// The bits of the result that may differ between lanes.
     fn unknown(self, a: Symbol, b: Symbol) -> u32 {
         let (lowest, highest) =
             (self.of(a.lowest(), b.lowest()), self.of(a.highest(), b.highest()));
         match self {
             Self::And | Self::Or => lowest ^ highest,
-            Self::Xor => a.unknown | b.unknown,
+            Self::Xor => a.unknown() | b.unknown(),
             // A carry that is the same for the lowest and the highest inputs is the same for all.
-            Self::Plus => lowest ^ highest | a.unknown | b.unknown,
+            Self::Plus => lowest ^ highest | a.unknown() | b.unknown(),
             Self::Times if a.highest().checked_mul(b.highest()).is_some() => up_to(highest),
             Self::TimesHigh => up_to(highest),
             Self::IsBelow => (a.lowest() < b.highest() && a.highest() >= b.lowest()).into(),
-            Self::Shift(kind) if b.is_known() => a.unknown.shift(kind, b.value),
+            Self::Shift(kind) if b.is_known() => a.unknown().shift(kind, b.value),
             Self::Shift(Shift::Right) => up_to(a.highest()),
             Self::Weight => up_to(highest),
-            Self::SwapBytes => a.unknown.swap_bytes(),
+            Self::SwapBytes => a.unknown().swap_bytes(),
             Self::Times | Self::Shift(_) => u32::MAX,
         }
     }
@@ -128,7 +196,7 @@ impl Operation {
 
 impl From<u32> for Symbol {
     fn from(value: u32) -> Self {
-        Self { node: 0, flip: value, value, unknown: 0 }
+        Self::constant(value)
     }
 }
 
@@ -136,7 +204,7 @@ impl Not for Symbol {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self { flip: !self.flip, value: !self.value, ..self }
+        self.flipped(u32::MAX)
     }
 }
 
@@ -162,8 +230,8 @@ operators! {
 }
 
 impl Word for Symbol {
-    const ZERO: Self = Self { node: 0, flip: 0, value: 0, unknown: 0 };
-    const ONE: Self = Self { node: 0, flip: 1, value: 1, unknown: 0 };
+    const ZERO: Self = Self::constant(0);
+    const ONE: Self = Self::constant(1);
     const HAS_SECRETS: bool = false;
 
     fn shift(self, kind: Shift, amount: Self) -> Self {
@@ -249,6 +317,16 @@ impl Word for Symbol {
             let of_lane = move |all: [u32; _]| function(std::array::from_fn(|i| all[i]))[result];
             Self::new(values[result], u32::MAX, || graph::call(Box::new(of_lane)))
         })
+    }
+
+    #[inline(never)]
+    fn picks_bit_of(self, table: u32) -> Self {
+        let matters = |bit: &u32| {
+            (0..32)
+                .any(|i| i <= up_to(self.highest()) && (table >> i ^ table >> (i ^ bit)) & 1 != 0)
+        };
+        let index = self & [1, 2, 4, 8, 16].into_iter().filter(matters).sum::<u32>();
+        Self::from(table).shift(Shift::Right, index) & 1
     }
 
     fn found_at(self, _: Self) -> Self {

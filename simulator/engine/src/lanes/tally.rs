@@ -1,6 +1,6 @@
 //! The power of each cycle of a block, as a sum that has yet to be worked out. Compare `Power`.
 
-use super::block::Weighed;
+use super::block::{Operation, Weighed};
 use super::graph;
 use super::symbol::Symbol;
 use crate::power::Pulses;
@@ -43,8 +43,14 @@ impl Sink<Symbol> for Tally<'_> {
     #[inline(never)]
     fn add(&mut self, term: Term, count: Symbol, ago: u32, _: Place) {
         let Some(pulses) = self.pulses else { return };
-        let (bits, ago) = (graph::counted_bits(count), ago as usize);
-        for (later, &factor) in pulses.steps[term as usize].iter().enumerate() {
+        let (pulse, ago) = (pulses.steps[term as usize], ago as usize);
+        if pulse == [0; _] {
+            return;
+        }
+        let weighed =
+            graph::inputs_of(count, Operation::Weight).filter(|[bits, _]| bits.weight() == count);
+        let bits = weighed.map(|[bits, _]| bits.counted_bits());
+        for (later, &factor) in pulse.iter().enumerate() {
             // A pulse that begins before the record loses its first two cycles.
             let Some(cycle) = (self.now + later).checked_sub(ago) else { continue };
             if factor == 0 || later < 2 && self.now < ago {

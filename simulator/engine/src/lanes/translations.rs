@@ -29,18 +29,15 @@ pub enum Stage {
     Done,
 }
 
-/// A guess at how far the code has come: a call is behind its caller, and then the lower address.
-/// Traces that have parted meet again if the one that is behind always runs.
+/// A guess at how far the code has come: by the bytes that it has received and sent, then a call is
+/// behind its caller, and then the lower address. Traces that have parted meet again if the one
+/// that is behind always runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Progress(u64);
+pub struct Progress(u128);
 
 impl Progress {
     pub const START: Self = Self(0);
-    pub const END: Self = Self(u64::MAX);
-
-    pub fn at(calls: &[u32], address: u32) -> Self {
-        Self(u64::from(!(calls.len() as u32 + 1)) << 32 | u64::from(address))
-    }
+    pub const END: Self = Self(u128::MAX);
 }
 
 /// A core, of which only the address and the pipeline count.
@@ -77,6 +74,13 @@ pub struct Situation {
     pub received: u32,
     pub unread: u32,
     pub sent: u32,
+}
+
+impl Situation {
+    pub fn progress_at(&self, address: u32) -> Progress {
+        let parts = [self.received + self.sent, !(self.calls.len() as u32), address];
+        Progress(parts.into_iter().fold(0, |all, part| all << 32 | u128::from(part)))
+    }
 }
 
 /// What is known of each register and latch, by its slot. One that is wholly known is not kept in
@@ -224,7 +228,7 @@ impl Translations {
     }
 
     fn entry(&mut self, situation: Situation, tags: &Tags) -> Entry {
-        let progress = Progress::at(&situation.calls, situation.pipeline.0.cpu().pc());
+        let progress = situation.progress_at(situation.pipeline.0.cpu().pc());
         let (rank, lead) = ((situation.stage, progress), situation.lead);
         let few: FewTags = (0..).zip(*tags).filter(|(_, tag)| *tag != Tag::default()).collect();
         let bytes = size_of::<Situation>() + size_of_val(&*situation.calls);

@@ -69,10 +69,11 @@ pub fn translate(start: &Start, bus: &mut Bus) -> (Block, Option<(Situation, Tag
         graph::clear();
         let mut translation = begin(start, bus, most_instructions);
         let mut core = start.situation.pipeline.0.clone();
+        let hooks: &mut dyn Hooks = std::hint::black_box(&mut translation);
         let went_well = match &mut core {
-            Core::Arm(cpu) => cpu.run(bus, &mut translation).is_ok(),
-            Core::Avr(cpu) => cpu.run(bus, &mut translation).is_ok(),
-            Core::Msp430(cpu) => cpu.run(bus, &mut translation).is_ok(),
+            Core::Arm(cpu) => cpu.run(bus, hooks).is_ok(),
+            Core::Avr(cpu) => cpu.run(bus, hooks).is_ok(),
+            Core::Msp430(cpu) => cpu.run(bus, hooks).is_ok(),
             Core::RiscV(_) => false, // no board has one
         };
         let after = std::mem::replace(&mut bus.wires, wires.clone());
@@ -131,7 +132,7 @@ fn finish(translation: Translation, cycles: u32) -> (Block, (Situation, Tags)) {
     let (mut tags, mut kept) = (*start.tags, Vec::new());
     let values = traces.registers.iter().flat_map(|registers| &registers.0).chain(&held.words);
     for (slot, &value) in (FIRST_REGISTER..).zip(values) {
-        tags[usize::from(slot)] = Tag::new(value.value, value.unknown);
+        tags[usize::from(slot)] = Tag::new(value.value, value.unknown());
         if !value.is_known() && value != start.symbol(slot) {
             kept.push((slot, value));
         }
@@ -182,10 +183,9 @@ impl Translator<'_> {
 impl Observer<Symbol> for Translator<'_> {
     #[inline(never)]
     fn instruction(&mut self, address: u32, _: &mut Registers<Symbol>, _: &Roles) {
-        let calls = &mut self.situation.calls;
         if self.instructions > 0 {
-            calls.pop_if(|&mut back| back == address);
-            self.went_too_far |= Progress::at(calls, address) >= self.start.limits.progress;
+            self.situation.calls.pop_if(|&mut back| back == address);
+            self.went_too_far |= self.situation.progress_at(address) >= self.start.limits.progress;
         }
         self.instructions += 1;
         self.ends |= self.instructions == self.most_instructions
@@ -236,7 +236,18 @@ fn not_in_lanes() -> Cause {
     Cause::new("the plain path decides what this does")
 }
 
-impl Domain for Translation<'_> {
+/// A core calls each hook through a pointer. Inlined, they would take a minute to compile.
+trait Hooks<'a>: Observer<Symbol> {
+    fn terms(&mut self) -> &mut Translation<'a>;
+}
+
+impl<'a> Hooks<'a> for Translation<'a> {
+    fn terms(&mut self) -> &mut Self {
+        self
+    }
+}
+
+impl<'a> Domain for dyn Hooks<'a> + '_ {
     type Word = Symbol;
     const HAS_LANES: bool = true;
 
@@ -246,36 +257,36 @@ impl Domain for Translation<'_> {
         _: &mut Registers,
         work: impl FnOnce(&mut Self, &mut Registers<Symbol>) -> R,
     ) -> R {
-        let mut registers = self.traces.registers.take().expect("they are lent only here");
+        let mut registers = self.terms().traces.registers.take().expect("they are lent only here");
         let result = work(self, &mut registers);
-        self.traces.registers = Some(registers);
+        self.terms().traces.registers = Some(registers);
         result
     }
 
     fn blend(&mut self, condition: Symbol) {
-        self.traces.executes = Some(Symbol::ZERO.minus(condition));
+        self.terms().traces.executes = Some(Symbol::ZERO.minus(condition));
     }
 
     fn predicated(&mut self, old: Symbol, new: Symbol) -> Symbol {
-        self.unless_skipped(new, old)
+        self.terms().unless_skipped(new, old)
     }
 
     fn decide(&mut self, decision: Decision, word: Symbol) -> u32 {
-        self.traces.decide(decision, word)
+        self.terms().traces.decide(decision, word)
     }
 
     fn begin_predicate(&mut self, condition: Symbol, _: Decision) -> Option<bool> {
-        Some(self.traces.decide(Decision::Condition, condition) != 0)
+        Some(self.terms().traces.decide(Decision::Condition, condition) != 0)
     }
 
     fn load_flash(&mut self, bus: &Bus, address: Symbol) -> Result<Symbol, u32> {
-        let is_flash = self.traces.decide(Decision::Memory, bus.is_flash(address)) != 0;
-        is_flash.then(|| self.traces.read(address, 1)).flatten().ok_or(address.value)
+        let is_flash = self.terms().traces.decide(Decision::Memory, bus.is_flash(address)) != 0;
+        is_flash.then(|| self.terms().traces.read(address, 1)).flatten().ok_or(address.value)
     }
 
     #[inline(never)]
     fn load(&mut self, port: &mut Port, address: Symbol, bytes: u32) -> Result<Symbol, Cause> {
-        self.traces.load(port, address, bytes).ok_or_else(not_in_lanes)
+        self.terms().traces.load(port, address, bytes).ok_or_else(not_in_lanes)
     }
 
     #[inline(never)]
@@ -286,6 +297,6 @@ impl Domain for Translation<'_> {
         bytes: u32,
         value: Symbol,
     ) -> Result<(), Cause> {
-        self.traces.store(port, address, bytes, value).ok_or_else(not_in_lanes)
+        self.terms().traces.store(port, address, bytes, value).ok_or_else(not_in_lanes)
     }
 }
