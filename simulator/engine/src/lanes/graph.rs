@@ -37,7 +37,11 @@ fn push<T>(steps: &mut Vec<T>, step: T) -> Slot {
 }
 
 pub fn clear() {
-    GRAPH.set(Graph::default());
+    GRAPH.with_borrow_mut(|Graph { steps, nodes, functions }| {
+        steps.clear();
+        nodes.clear();
+        functions.clear();
+    });
 }
 
 pub fn is_full() -> bool {
@@ -86,10 +90,11 @@ pub fn finish(sums: &[Sum], kept: &[(Slot, Symbol)]) -> Code {
         step(slot, Action::Keep, [value, Symbol::ZERO])
     };
     let keeps: Vec<_> = kept.iter().map(keep).collect();
-    let Graph { steps, functions, .. } = GRAPH.take();
-    let steps =
-        (FIRST_TEMPORARY..).zip(steps).map(|(to, (action, inputs))| step(to, action, inputs));
-    let (mut steps, mut terms) = with_power(&steps.collect::<Vec<_>>(), sums);
+    let ((mut steps, mut terms), functions) = GRAPH.with_borrow_mut(|graph| {
+        let steps = (FIRST_TEMPORARY..).zip(&graph.steps);
+        let steps: Vec<_> = steps.map(|(to, &(action, inputs))| step(to, action, inputs)).collect();
+        (with_power(&steps, sums), std::mem::take(&mut graph.functions))
+    });
     steps.extend(keeps);
     let slots = give_slots(&mut steps, &mut terms);
     Code {
@@ -127,11 +132,11 @@ fn with_power(steps: &[Step], sums: &[Sum]) -> (Vec<Step>, Vec<Weighed>) {
 /// Returns how many slots there are.
 fn give_slots(steps: &mut Vec<Step>, mut terms: &mut [Weighed]) -> usize {
     let mut slots =
-        Slots { of_node: FxHashMap::default(), free: Vec::new(), next: FIRST_TEMPORARY };
+        Slots { of_node: vec![None; usize::from(FIRST_TEMPORARY) + steps.len()], free: Vec::new(), next: FIRST_TEMPORARY };
     steps.reverse();
     steps.retain_mut(|step| {
         use Action::*;
-        let is_unused = !slots.of_node.contains_key(&step.to);
+        let is_unused = slots.of_node[usize::from(step.to)].is_none();
         if is_unused && matches!(step.action, Apply(_) | Compute { .. } | Load(_) | Factor) {
             return false;
         }
@@ -154,7 +159,7 @@ fn give_slots(steps: &mut Vec<Step>, mut terms: &mut [Weighed]) -> usize {
 }
 
 struct Slots {
-    of_node: FxHashMap<Slot, Slot>,
+    of_node: Vec<Option<Slot>>,
     free: Vec<Slot>,
     next: Slot,
 }
@@ -164,7 +169,7 @@ impl Slots {
         if node < FIRST_TEMPORARY {
             return node;
         }
-        *self.of_node.entry(node).or_insert_with(|| {
+        *self.of_node[usize::from(node)].get_or_insert_with(|| {
             self.free.pop().unwrap_or_else(|| {
                 self.next += 1;
                 self.next - 1

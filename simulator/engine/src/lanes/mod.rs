@@ -46,7 +46,7 @@ use vector::LANES;
 /// With fewer traces in a call, the plain path is as fast.
 const FEWEST_AT_ONCE: usize = 4;
 /// With fewer in all, translating takes longer than it saves.
-const FEWEST_IN_ALL: usize = 48;
+const FEWEST_IN_ALL: usize = 128;
 /// Power takes 256 bytes for each cycle by which one lane is ahead of another.
 const MOST_CYCLES: usize = 1 << 19;
 

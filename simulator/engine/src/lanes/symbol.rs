@@ -43,8 +43,17 @@ impl Symbol {
         self.unknown() == 0
     }
 
-    /// The nodes and the constant whose XOR has as many ones.
-    pub fn counted_bits(self) -> ([Slot; 2], u32) {
+    /// If it is a count of ones: the nodes and the constant whose XOR has them.
+    pub fn counted_bits(self) -> Option<([Slot; 2], u32)> {
+        let is_whole = self.rest == Some(0) && (self.input.rotation, self.input.flip) == (0, 0);
+        match graph::inputs_of(self, Operation::Weight).filter(|_| is_whole) {
+            Some([bits, _]) => Some(bits.as_xor()),
+            None => (self.unknown() == 1 && self.value <= 1).then(|| self.as_xor()),
+        }
+    }
+
+    /// Its bits may be in another order.
+    fn as_xor(self) -> ([Slot; 2], u32) {
         let upright = self.rotated(32 - u32::from(self.input.rotation));
         let sides = graph::inputs_of(upright, Operation::Xor).filter(|_| self.rest.is_some());
         let flip = upright.input.flip;
@@ -58,7 +67,10 @@ impl Symbol {
         match self.rest {
             _ if self.is_known() => (0, self.value),
             Some(rest) if self.input.rotation == 0 => (self.input.slot, self.input.flip ^ rest),
-            _ => (graph::shared(Action::Apply(Operation::Or), [self, Self::ZERO]), 0),
+            _ => {
+                let inputs = [self.flipped(self.input.flip), Self::ZERO];
+                (graph::shared(Action::Apply(Operation::Or), inputs), self.input.flip)
+            }
         }
     }
 
@@ -183,11 +195,10 @@ impl Operation {
             // A carry that is the same for the lowest and the highest inputs is the same for all.
             Self::Plus => lowest ^ highest | a.unknown() | b.unknown(),
             Self::Times if a.highest().checked_mul(b.highest()).is_some() => up_to(highest),
-            Self::TimesHigh => up_to(highest),
+            Self::TimesHigh | Self::Weight => up_to(highest),
             Self::IsBelow => (a.lowest() < b.highest() && a.highest() >= b.lowest()).into(),
             Self::Shift(kind) if b.is_known() => a.unknown().shift(kind, b.value),
             Self::Shift(Shift::Right) => up_to(a.highest()),
-            Self::Weight => up_to(highest),
             Self::SwapBytes => a.unknown().swap_bytes(),
             Self::Times | Self::Shift(_) => u32::MAX,
         }
@@ -336,7 +347,10 @@ impl Word for Symbol {
 
 impl Counted for Symbol {
     fn weight(self) -> Self {
-        self.apply(Operation::Weight, Self::ZERO)
+        // Most are only for a `Tally`, which looks through them, so they are not worth sharing.
+        let unknown = if self.is_known() { 0 } else { up_to(self.highest().weight()) };
+        let node = || graph::add(Action::Apply(Operation::Weight), [self, Self::ZERO]);
+        Self::new(self.value.weight(), unknown, node)
     }
 
     fn times(self, factor: u32) -> Self {

@@ -1,7 +1,6 @@
 //! The power of each cycle of a block, as a sum that has yet to be worked out. Compare `Power`.
 
-use super::block::{Operation, Weighed};
-use super::graph;
+use super::block::Weighed;
 use super::symbol::Symbol;
 use crate::power::Pulses;
 use crate::terms::{Place, Sink, Term};
@@ -47,9 +46,7 @@ impl Sink<Symbol> for Tally<'_> {
         if pulse == [0; _] {
             return;
         }
-        let weighed =
-            graph::inputs_of(count, Operation::Weight).filter(|[bits, _]| bits.weight() == count);
-        let bits = weighed.map(|[bits, _]| bits.counted_bits());
+        let bits = count.counted_bits();
         for (later, &factor) in pulse.iter().enumerate() {
             // A pulse that begins before the record loses its first two cycles.
             let Some(cycle) = (self.now + later).checked_sub(ago) else { continue };
