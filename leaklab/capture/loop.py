@@ -26,6 +26,8 @@ from leaklab.store.secrets_file import Secrets
 from leaklab.store.writer import Writer, check_destination
 
 TRIAL_RUNS = 40
+# Of the simulator, after its first ones. A commit takes a tenth as long as a chunk.
+_CHUNKS_PER_COMMIT = 8
 _ONLY_SIMULATOR = "A power model, a front end and a scheduler are only for the simulator."
 
 # Where a chunk ends, and the events that its scope counted.
@@ -88,14 +90,18 @@ def record(
             overwrite=overwrite,
             resume=earlier is not None,
             durable=not session.driver.is_stateless,
+            is_fast=session.driver.is_stateless,
             chunk_rows=session.chunk_rows,
         )
         with writer, closing(_write_chunks(recorder, writer, jobs, scheduler)) as chunks:
             totals: Counter[str] = Counter()
             if progress and earlier:
                 progress(len(earlier.traces))
-            for done, counts in chunks:
+            for number, (done, counts) in enumerate(chunks):
                 totals.update(counts)
+                is_due = number < _CHUNKS_PER_COMMIT or number % _CHUNKS_PER_COMMIT == 0
+                if session.driver.is_stateless and not is_due and done < traces:
+                    continue
                 before = earlier.header.origin if earlier else Origin()
                 writer.commit(done, before.plus(totals))
                 if progress:

@@ -8,6 +8,7 @@ FORMULA_DEFINITIONS: str
 
 class Fault(Exception): ...
 
+def frame_rows(heading: bytes, payloads: NDArray[np.uint8], frames: NDArray[np.uint8]) -> None: ...
 def seal_rows(
     algorithm: str,
     keys: NDArray[np.uint8],

@@ -1,6 +1,7 @@
 """Zarr arrays as trace sets use them. Imported late, because importing Zarr takes a second."""
 
 import io
+import os
 from pathlib import Path
 from typing import Any
 
@@ -47,18 +48,18 @@ def create(folder: Path, rows: int, chunk_rows: int, example: Array) -> None:
     )
 
 
-def _path(folder: Path, number: int, axes: int) -> str:
+def path_of(folder: Path | str, number: int, axes: int) -> str:
     """Making a `Path` would take as long as reading a small chunk does."""
     return f"{folder}/c/{number}{'/0' * (axes - 1)}"
 
 
-def write(folder: Path, number: int, rows: Array, chunk_rows: int, durable: bool) -> None:
+def write(folder: Path | str, number: int, rows: Array, chunk_rows: int, durable: bool) -> None:
     """Writes a chunk directly, because Zarr would copy it twice while holding the GIL."""
     if missing := chunk_rows - len(rows):  # the last chunk is as large as the others
         rows = np.concatenate([rows, np.zeros((missing, *rows.shape[1:]), rows.dtype)])
     content = np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).view(np.uint8).ravel()
-    path = Path(_path(folder, number, rows.ndim))
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path = path_of(folder, number, rows.ndim)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
     write_file(path, [content.data, google_crc32c.value(content).to_bytes(4, "little")], durable)
 
 
@@ -85,7 +86,7 @@ def read(folder: Path, shape: tuple[int, ...], dtype: np.dtype[Any], rows: range
             content[(first - rows.start) * row_bytes : (last - rows.start) * row_bytes],
             np.empty((stop - last) * row_bytes, np.uint8),
         )
-        if not _fill(_path(folder, number, len(shape)), parts):
+        if not _fill(path_of(folder, number, len(shape)), parts):
             return None
     return values
 

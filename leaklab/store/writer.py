@@ -12,6 +12,7 @@ import numpy as np
 
 from leaklab.errors import CannotResumeError, LeaklabError, check_range
 from leaklab.option_names import option
+from leaklab.store import write_behind
 from leaklab.store.format import (
     COLUMN_NAME,
     MAX_SAMPLES,
@@ -30,6 +31,8 @@ from leaklab.store.secrets_file import Secrets, secrets_path, write_secrets
 CHUNK_BYTES = 8 << 20
 # Short traces are limited by count instead, so that a chunk never takes long to record.
 MAX_CHUNK_ROWS = 4096
+# The simulator records this many traces at once.
+_LANES = 64
 # A real scope records a few dozen traces a second.
 _DURABLE_CHUNK_ROWS = 200
 _LOCK = "writer.lock"
@@ -98,7 +101,8 @@ def rows_in_chunk(
 ) -> int:
     check_range("The number of samples in a trace", examples[SAMPLES].shape[1], 1, MAX_SAMPLES)
     most = most or (_DURABLE_CHUNK_ROWS if durable else MAX_CHUNK_ROWS)
-    most = min(most, max(1, CHUNK_BYTES // _row_bytes(examples)))
+    fitting = max(1, CHUNK_BYTES // _row_bytes(examples))
+    most = min(most, fitting // _LANES * _LANES or fitting)
     # Equal chunks, since Zarr pads the last one to full size.
     return -(-traces // -(-traces // most))
 
@@ -109,7 +113,8 @@ class Writer:
     `examples` has an array for the samples and for each column, to give its type and row shape.
     Any `secrets` are saved beside the set before its first trace. `resume` continues after the
     traces that the set has. `durable` is for traces that are slow to record: they are committed
-    often, and survive a power cut. `chunk_rows` sets the most rows between two commits.
+    often, and survive a power cut. `is_fast` is for traces that come as fast as memory takes them.
+    `chunk_rows` sets the most rows between two commits.
     """
 
     def __init__(
@@ -123,6 +128,7 @@ class Writer:
         overwrite: bool = False,
         resume: bool = False,
         durable: bool = False,
+        is_fast: bool = False,
         chunk_rows: int | None = None,
     ) -> None:
         if not resume:
@@ -143,6 +149,9 @@ class Writer:
         if resume:
             self._take_over()
         self._check_space()
+        is_large = traces * _row_bytes(examples) > write_behind.LARGE_BYTES
+        sends = is_fast and is_large and write_behind.IS_POSSIBLE
+        self._behind = write_behind.WriteBehind() if sends else None
 
     def __enter__(self) -> Self:
         self._existed = self._path.exists()
@@ -163,6 +172,8 @@ class Writer:
             stack.push(self._finish)
             if not self._resume:
                 self._begin()
+            if self._behind:
+                stack.callback(self._behind.close)
             self._cleanup = stack.pop_all()
         return self
 
@@ -192,7 +203,10 @@ class Writer:
                     f"From trace {start:,} on, {name} has another size or type than before."
                 )
             number, values = start // self._chunk_rows, values.astype(example.dtype, copy=False)
-            chunks.write(self._folder / name, number, values, self._chunk_rows, self._durable)
+            folder = f"{self._folder}/{name}"
+            chunks.write(folder, number, values, self._chunk_rows, self._durable)
+            if self._behind and name == SAMPLES:
+                self._behind.add(chunks.path_of(folder, number, values.ndim))
 
     def commit(self, traces: int, changes: Origin | None = None) -> None:
         """Makes the first `traces` rows part of the set, and records `changes` to its origin."""

@@ -1,6 +1,7 @@
 //! The engine for Python. `_engine.pyi` describes it.
 
 mod debug_info;
+mod framing;
 mod inlining;
 mod many;
 mod sealing;
@@ -277,6 +278,7 @@ fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Recorder>()?;
     module.add_class::<Tracker>()?;
     module.add_function(wrap_pyfunction!(sealing::seal_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(framing::frame_rows, module)?)?;
     module.add_class::<many::Machines>()?;
     module.add_function(wrap_pyfunction!(many::compare_rows, module)?)?;
     module.add_class::<debug_info::DebugInfo>()?;
