@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -68,7 +69,7 @@ def on_cluster(
             raise LeaklabError(f"The Dask scheduler at {scheduler} has no workers.") from None
         ours = version("leaklab")
 
-        def same_version_work(task: Task) -> Result:
+        def same_version_work(work: Callable[[Task], Result], task: Task) -> Result:
             if (theirs := version("leaklab")) != ours:
                 raise LeaklabError(
                     f"A worker has leaklab {theirs}, and this is {ours}. Upgrade it."
@@ -76,10 +77,11 @@ def on_cluster(
             return work(task)
 
         threads = min(sum(client.nthreads().values()), MAX_JOBS)
+        # Each worker gets it once, and so keeps what it has prepared from task to task.
+        shared = client.submit(lambda: work, pure=False)
+        submit = partial(client.submit, same_version_work, shared, pure=False)
         try:
-            yield from _ahead(
-                lambda task: client.submit(same_version_work, task, pure=False), tasks, 2 * threads
-            )
+            yield from _ahead(submit, tasks, 2 * threads)
         except (distributed.KilledWorker, distributed.CancelledError) as error:
             raise LeaklabError(f"The Dask cluster could not finish a task: {error}") from error
 

@@ -1,7 +1,7 @@
 """The capture loop."""
 
-from collections import Counter
-from collections.abc import Callable, Generator
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -81,6 +81,7 @@ def record(
             earlier.check_settings(header)
             last = range(len(earlier.traces))[-TRIAL_RUNS:]
             earlier.check_rows(last, _made_again(recorder, last, earlier))
+        is_fast = session.driver.is_stateless
         writer = Writer(
             path,
             int(traces),
@@ -89,19 +90,16 @@ def record(
             secrets=None if secrets else _secrets(experiment, trial),
             overwrite=overwrite,
             resume=earlier is not None,
-            durable=not session.driver.is_stateless,
-            is_fast=session.driver.is_stateless,
+            durable=not is_fast,
+            is_fast=is_fast,
             chunk_rows=session.chunk_rows,
         )
         with writer, closing(_write_chunks(recorder, writer, jobs, scheduler)) as chunks:
             totals: Counter[str] = Counter()
             if progress and earlier:
                 progress(len(earlier.traces))
-            for number, (done, counts) in enumerate(chunks):
+            for done, counts in _to_commit(writer, chunks, is_fast):
                 totals.update(counts)
-                is_due = number < _CHUNKS_PER_COMMIT or number % _CHUNKS_PER_COMMIT == 0
-                if session.driver.is_stateless and not is_due and done < traces:
-                    continue
                 before = earlier.header.origin if earlier else Origin()
                 writer.commit(done, before.plus(totals))
                 if progress:
@@ -186,6 +184,25 @@ def _write_chunks(
         yield from workers.in_order(lambda rows: write(rows, *recorder(rows)), chunks, jobs)
     else:
         yield from (write(rows, *recorder(rows)) for rows in chunks)
+
+
+def _to_commit(writer: Writer, chunks: Iterator[_Written], is_fast: bool) -> Iterator[_Written]:
+    """Joins chunks that are not worth a commit each, and holds back those still being written."""
+    waiting: deque[_Written] = deque()
+    for number, chunk in enumerate(chunks):
+        waiting.append(chunk)
+        if not is_fast or number < _CHUNKS_PER_COMMIT or number % _CHUNKS_PER_COMMIT == 0:
+            if written := sum(writer.has_written(done) for done, _ in waiting):
+                yield _joined([waiting.popleft() for _ in range(written)])
+    if waiting:
+        yield _joined(list(waiting))
+
+
+def _joined(chunks: list[_Written]) -> _Written:
+    totals: Counter[str] = Counter()
+    for _, counts in chunks:
+        totals.update(counts)
+    return chunks[-1][0], totals
 
 
 def _secrets(experiment: Experiment, trial: Batch) -> Secrets:

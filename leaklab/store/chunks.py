@@ -14,6 +14,7 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import LocalStore
 
 from leaklab.errors import LeaklabError
+from leaklab.store.direct_writes import DirectWrites
 from leaklab.store.format import Array, aligned, write_file
 
 _PIECE_BYTES = 1 << 19
@@ -48,19 +49,30 @@ def create(folder: Path, rows: int, chunk_rows: int, example: Array) -> None:
     )
 
 
-def path_of(folder: Path | str, number: int, axes: int) -> str:
+def _path(folder: Path | str, number: int, axes: int) -> str:
     """Making a `Path` would take as long as reading a small chunk does."""
     return f"{folder}/c/{number}{'/0' * (axes - 1)}"
 
 
-def write(folder: Path | str, number: int, rows: Array, chunk_rows: int, durable: bool) -> None:
-    """Writes a chunk directly, because Zarr would copy it twice while holding the GIL."""
+def write(
+    folder: Path | str,
+    number: int,
+    rows: Array,
+    chunk_rows: int,
+    durable: bool,
+    direct: DirectWrites | None = None,
+) -> None:
+    """Writes a chunk itself, because Zarr would copy it twice while holding the GIL."""
     if missing := chunk_rows - len(rows):  # the last chunk is as large as the others
         rows = np.concatenate([rows, np.zeros((missing, *rows.shape[1:]), rows.dtype)])
     content = np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).view(np.uint8).ravel()
-    path = path_of(folder, number, rows.ndim)
+    path = _path(folder, number, rows.ndim)
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    write_file(path, [content.data, google_crc32c.value(content).to_bytes(4, "little")], durable)
+    checksum = google_crc32c.value(content).to_bytes(4, "little")
+    if direct:
+        direct.write(number * chunk_rows, path, content.data, checksum)
+    else:
+        write_file(path, [content.data, checksum], durable)
 
 
 def is_ours(array: "zarr.Array[Any]") -> bool:
@@ -86,7 +98,7 @@ def read(folder: Path, shape: tuple[int, ...], dtype: np.dtype[Any], rows: range
             content[(first - rows.start) * row_bytes : (last - rows.start) * row_bytes],
             np.empty((stop - last) * row_bytes, np.uint8),
         )
-        if not _fill(path_of(folder, number, len(shape)), parts):
+        if not _fill(_path(folder, number, len(shape)), parts):
             return None
     return values
 

@@ -24,7 +24,7 @@ MAX_TRACES = 2**31 - 1
 MAX_SAMPLES = 2**25
 # Letters of one case only, since a name is a folder and some file systems ignore case.
 COLUMN_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
-_CACHE_LINE = 64
+PAGE_BYTES = 4096
 
 Array = NDArray[Any]
 _Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_TRACES)]
@@ -52,9 +52,9 @@ class Header:
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """As `np.empty`, but starting on a cache line, where copies and vector loops are quicker."""
-    room = np.empty(np.dtype(dtype).itemsize * math.prod(shape) + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, room, -room.ctypes.data % _CACHE_LINE)
+    """As `np.empty`, but starting on a page, as direct writes need and vector loops prefer."""
+    room = np.empty(np.dtype(dtype).itemsize * math.prod(shape) + PAGE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % PAGE_BYTES)
 
 
 def compilable(samples: Array) -> Array:

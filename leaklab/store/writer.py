@@ -12,7 +12,7 @@ import numpy as np
 
 from leaklab.errors import CannotResumeError, LeaklabError, check_range
 from leaklab.option_names import option
-from leaklab.store import write_behind
+from leaklab.store.direct_writes import LARGE_BYTES, DirectWrites
 from leaklab.store.format import (
     COLUMN_NAME,
     MAX_SAMPLES,
@@ -113,7 +113,8 @@ class Writer:
     `examples` has an array for the samples and for each column, to give its type and row shape.
     Any `secrets` are saved beside the set before its first trace. `resume` continues after the
     traces that the set has. `durable` is for traces that are slow to record: they are committed
-    often, and survive a power cut. `is_fast` is for traces that come as fast as memory takes them.
+    often, and survive a power cut. `is_fast` is for the simulator, which never
+    changes an array that it has handed over.
     `chunk_rows` sets the most rows between two commits.
     """
 
@@ -149,9 +150,8 @@ class Writer:
         if resume:
             self._take_over()
         self._check_space()
-        is_large = traces * _row_bytes(examples) > write_behind.LARGE_BYTES
-        sends = is_fast and is_large and write_behind.IS_POSSIBLE
-        self._behind = write_behind.WriteBehind() if sends else None
+        is_large = traces * _row_bytes(examples) > LARGE_BYTES
+        self._direct = DirectWrites() if is_fast and is_large else None
 
     def __enter__(self) -> Self:
         self._existed = self._path.exists()
@@ -172,8 +172,8 @@ class Writer:
             stack.push(self._finish)
             if not self._resume:
                 self._begin()
-            if self._behind:
-                stack.callback(self._behind.close)
+            if self._direct:
+                stack.callback(self._direct.close)
             self._cleanup = stack.pop_all()
         return self
 
@@ -203,13 +203,17 @@ class Writer:
                     f"From trace {start:,} on, {name} has another size or type than before."
                 )
             number, values = start // self._chunk_rows, values.astype(example.dtype, copy=False)
-            folder = f"{self._folder}/{name}"
-            chunks.write(folder, number, values, self._chunk_rows, self._durable)
-            if self._behind and name == SAMPLES:
-                self._behind.add(chunks.path_of(folder, number, values.ndim))
+            folder, direct = f"{self._folder}/{name}", self._direct if name == SAMPLES else None
+            chunks.write(folder, number, values, self._chunk_rows, self._durable, direct)
+
+    def has_written(self, traces: int) -> bool:
+        """Whether `commit` would not have to wait for rows that `write` has taken."""
+        return not self._direct or self._direct.has_written(traces)
 
     def commit(self, traces: int, changes: Origin | None = None) -> None:
         """Makes the first `traces` rows part of the set, and records `changes` to its origin."""
+        if self._direct:
+            self._direct.wait_for(traces)
         origin = self._header.origin | (changes or Origin())
         header = replace(self._header, traces=traces, origin=origin)
         write_header(self._folder, header, durable=self._durable)

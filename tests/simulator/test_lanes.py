@@ -1,6 +1,7 @@
 """Lanes must give the bits of the plain path, with each set of vector instructions."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,21 +15,28 @@ from leaklab.capture.inputs.batches import make_batch
 from leaklab.capture.protocols import protocol
 from leaklab.errors import LeaklabError
 from leaklab.simulator import FrontEnd, load_model
+from leaklab.simulator.machine import Recorder
 from leaklab.simulator.terms import TERMS
 
 PLAIN, VECTORS = "1", ["", "avx2"]
-# The last group is not full, with 16 lanes or with 32.
-TRACES = 39
-TRIGGER = """
+# Enough for lanes to be used, and the last group is not full.
+TRACES = 133
+# It sets up the clock, the UART and the trigger, and then has a received byte in r2.
+TRIGGER = f"""
     ldr r0, =0x40021000; ldr r1, =0x50001; str r1, [r0]; movs r1, #1; str r1, [r0, #4]
     mov r1, #(1 << 17); str r1, [r0, #0x14]; mov r1, #(1 << 14); str r1, [r0, #0x18]
-    ldr r0, =0x40013824; ldr r2, [r0]; ldr r7, =0x20000100; mov r6, #(1 << 12)
-    ldr r0, =0x48000000; mov r1, #(1 << 24); str r1, [r0]
-    {code}
-    str r6, [r0, #0x28]; ldr r0, =0x4001381c
-9:  ldr r1, [r0]; b 9b
+    ldr r0, =0x48000000; ldr r1, =0x1280000; str r1, [r0]; mov r1, #0x770; str r1, [r0, #0x24]
+    ldr r5, =0x40013800; ldr r1, ={BOARD.clock_hz // BOARD.baud}; str r1, [r5, #0xc]
+    movs r1, #13; str r1, [r5]; ldr r7, =0x20000100; mov r6, #(1 << 12)
+8:  ldr r1, [r5, #0x1c]; lsls r1, #26; bpl 8b; ldr r2, [r5, #0x24]
+    {{code}}
+    str r6, [r0, #0x28]
+9:  ldr r1, [r5, #0x1c]; b 9b
 """
 RISE = "str r6, [r0, #0x18]"
+COUNT = """ldr r4, =0xe000edfc; mov r1, #(1 << 24); str r1, [r4]
+    ldr r4, =0xe0001000; movs r1, #1; str r1, [r4]"""
+USE = "ldr r4, [r7]; adds r4, r3; str r4, [r5, #0x28]"
 
 
 def every_term():
@@ -41,15 +49,27 @@ def every_term():
     )
 
 
-def recorded(machine, requests, width, model, front_end=FrontEnd(adc_bits=16)):  # noqa: B008
-    """Returns all that came of it, and how many traces ran in lanes."""
-    samples, seeds = np.zeros((len(requests), width), np.int16), np.arange(len(requests)) + 7
-    try:
-        runs = machine.record(requests, seeds.astype(np.uint64), model, front_end, samples)
-    except LeaklabError as error:
-        return [str(error)], 0
-    parts = [samples, runs.replies, runs.reply_lengths, runs.cycles, runs.clipped]
-    return [part.tobytes() for part in parts], runs.in_lanes
+def with_trigger(code, folder):
+    machine = assemble(TRIGGER.format(code=code), folder, cycle_limit=20_000)
+    machine.boot()
+    return machine
+
+
+def recorded(machine, requests, width, model, front_end=FrontEnd(adc_bits=16), before=()):  # noqa: B008
+    """Returns all that came of it, and how many of the last traces ran in lanes.
+
+    The recorder first serves each batch in `before`, whose translations it may then use again.
+    """
+    recorder, results = Recorder(machine, model, front_end), []
+    for batch in (*before, requests):
+        samples, seeds = np.zeros((len(batch), width), np.int16), np.arange(len(batch)) + 7
+        try:
+            runs = recorder.record(batch, seeds.astype(np.uint64), samples)
+        except LeaklabError as error:
+            return [*results, str(error)], 0
+        parts = [samples, runs.replies, runs.reply_lengths, runs.cycles, runs.clipped]
+        results += [part.tobytes() for part in parts]
+    return results, runs.in_lanes
 
 
 @pytest.fixture
@@ -74,7 +94,7 @@ def on_each_path(monkeypatch):
 
 @pytest.fixture(scope="module", autouse=True)
 def needs_vectors(tmp_path_factory):
-    machine = assemble(TRIGGER.format(code=RISE), tmp_path_factory.mktemp("vectors"))
+    machine = with_trigger(RISE, tmp_path_factory.mktemp("vectors"))
     if not recorded(machine, np.zeros((TRACES, 1), np.uint8), 8, every_term())[1]:
         flags = np.core._multiarray_umath.__cpu_features__
         assert not flags.get("AVX2"), "the processor has AVX2, and nothing ran in lanes"
@@ -134,8 +154,22 @@ def test_a_peripheral_that_works_beside_the_core_takes_the_plain_path(on_each_pa
         (f"1: subs r2, #9; bpl 1b; {RISE}; 2: adds r2, #1; bmi 2b", TRACES),
         (f"cmp r2, #99; bhi 1f; {RISE}; adds r2, #1; 1:", TRACES),
         (f"{RISE}; strb r6, [r7, r2]; lsrs r2, #1; ldrb r3, [r7, r2]", TRACES),
+        # The serial line is shared, but not what is sent on it, nor how much.
+        (f"{RISE}; 1: str r2, [r5, #0x28]; subs r2, #50; bpl 1b", TRACES),
+        (f"{RISE}; cmp r2, #9; it lo; ldrlo r3, [r5, #0x24]; str r3, [r5, #0x28]", TRACES),
+        (
+            f"{RISE}; cmp r2, #20; bne 1f; movs r1, #0; str r1, [r5]; 1: str r2, [r5, #0x28]",
+            TRACES - 1,
+        ),
+        # Each lane has its own cycle counter.
+        (f"{COUNT}; 1: subs r2, #9; bpl 1b; {RISE}; ldr r3, [r4, #4]; str r3, [r5, #0x28]", TRACES),
+        # A word that is a constant in each of two strands, and one that a store may have reached.
+        (f"{RISE}; movs r3, #1; cmp r2, #70; bhi 1f; movs r3, #2; str r3, [r7]; 1: {USE}", TRACES),
+        (f"{RISE}; str r6, [r7]; lsrs r2, #3; strb r2, [r7, r2]; {USE}", TRACES),
+        # An address in another memory than the first lane's.
+        (f"{RISE}; nop; cmp r2, #130; it hi; movhi r7, #0x8000000; nop; nop; {USE}", TRACES - 2),
         # A division's time, and code that was written to RAM.
-        (f"{RISE}; cmp r2, #20; it eq; moveq r3, #1; nop; udiv r3, r6, r3", TRACES - 1),
+        (f"{RISE}; cmp r2, #20; it eq; moveq r3, #1; nop; udiv r3, r6, r3", TRACES),
         (f"{RISE}; movw r3, #0x4770; str r3, [r7]; adds r7, #1; blx r7", 0),
         # Faults in one lane.
         (f"{RISE}; cmp r2, #110; bne 1f; ldr r3, [r2]; 1:", 0),
@@ -144,20 +178,39 @@ def test_a_peripheral_that_works_beside_the_core_takes_the_plain_path(on_each_pa
     ],
 )
 def test_lanes_that_part(on_each_path, tmp_path, code, in_lanes):
-    requests = np.arange(0, 5 * TRACES, 5, np.uint8)[:, None]
+    requests = np.arange(TRACES, dtype=np.uint8)[:, None]
     assert on_each_path(
-        lambda: [assemble(TRIGGER.format(code=code), tmp_path, cycle_limit=20_000)],
+        lambda: [with_trigger(code, tmp_path)],
         lambda _, machine: recorded(machine, requests, 60, every_term()),
     ) == [in_lanes]
+
+
+def test_threads_share_a_recorder(monkeypatch):
+    experiment = capture.Experiment("gcm-nct", inputs="random-key", seed=1)
+    requests = make_batch(
+        experiment, protocol.dialect("mac", 1), range(8 * 64)
+    ).conversation.requests()
+    shared = Recorder(booted("gcm-nct"), every_term(), FrontEnd())
+    seeds, samples = np.arange(8 * 64, dtype=np.uint64), np.zeros((2, 8 * 64, 3000), np.int16)
+    parts = [slice(start, start + 128) for start in range(0, 8 * 64, 128)]
+    with ThreadPoolExecutor(4) as pool:
+        runs = list(
+            pool.map(lambda at: shared.record(requests[at], seeds[at], samples[0, at]), parts)
+        )
+    assert sum(one.in_lanes for one in runs) == 8 * 64
+    monkeypatch.setenv("LEAKLAB_BASELINE_CPU", PLAIN)
+    booted("gcm-nct").record(requests, seeds, every_term(), FrontEnd(), samples[1])
+    assert np.array_equal(*samples)
 
 
 def check_random_programs(on_each_path, core, seed, count, folder):
     rng = random.Random(seed)
     programs, model = programs_for(core, rng, count, folder), every_term()
     inputs = [(programs.requests(TRACES), rng.choice([40, 150, 400])) for _ in range(count)]
+    others = [programs.requests(TRACES) for _ in range(count)]
     counts = on_each_path(
         lambda: machines_at_each_start(programs),
-        lambda index, machine: recorded(machine, *inputs[index], model),
+        lambda index, machine: recorded(machine, *inputs[index], model, before=[others[index]]),
     )
     # Or the test would compare the plain path with itself.
     assert sum(counts) > 0.6 * TRACES * count
@@ -166,7 +219,7 @@ def check_random_programs(on_each_path, core, seed, count, folder):
 
 @pytest.mark.parametrize("core", [*CORES, *OTHER_CORES])
 def test_random_programs_that_diverge(on_each_path, tmp_path, core):
-    check_random_programs(on_each_path, core, 0, 20, tmp_path)
+    check_random_programs(on_each_path, core, 0, 12, tmp_path)
 
 
 @pytest.mark.acceptance

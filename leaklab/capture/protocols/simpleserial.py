@@ -34,6 +34,9 @@ def _decode(stuffed: bytes) -> tuple[str, bytes]:
         position += stuffed[position]
     if position != len(frame) or len(frame) < 4 or frame[2] != len(frame) - 4 or len(frame) > 255:
         raise LeaklabError("a reply is not a SimpleSerial 2.1 frame")
-    if encode(bytes(frame[1:2]), np.frombuffer(frame, np.uint8)[None, 3:-1]).tobytes()[:-1] != stuffed:
+    if (
+        encode(bytes(frame[1:2]), np.frombuffer(frame, np.uint8)[None, 3:-1]).tobytes()[:-1]
+        != stuffed
+    ):
         raise LeaklabError("a reply has a bad CRC")
     return chr(frame[1]), bytes(frame[3:-1])

@@ -19,7 +19,7 @@ from leaklab.errors import LeaklabError
 from leaklab.simulator import FrontEnd
 from leaklab.simulator.machine import Recorder, Runs
 from leaklab.simulator.models import Choice
-from leaklab.store.format import Header
+from leaklab.store.format import Header, aligned
 from leaklab.store.origin import Origin
 
 
@@ -67,7 +67,7 @@ class SimulatorDriver(Driver):
         return Layout(self.buffer, 0, samples or covering)
 
     def record(self, batch: Batch, layout: Layout, start: int) -> Traces:
-        codes = np.empty((len(batch.rows), layout.samples), np.int16)
+        codes = aligned((len(batch.rows), layout.samples), np.int16)
         seeds = streams.draw_words(self._seed, "noise", batch.rows)
         runs = self._recorder.record(batch.conversation.requests(), seeds, codes)
         self._check(batch, runs)

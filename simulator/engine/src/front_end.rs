@@ -197,6 +197,7 @@ impl<'a, W: Numbers> Digitiser<'a, W> {
 fn put(row: &mut [i16], start: isize, codes: [i16; TILE]) {
     if let Some(whole) = row.get_mut(start as usize..).and_then(|rest| rest.first_chunk_mut()) {
         *whole = codes;
+        // The host does not notice as many streams as there are lanes.
         prefetch(whole.as_ptr().wrapping_add(2 * TILE));
         return;
     }

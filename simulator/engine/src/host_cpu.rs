@@ -38,7 +38,7 @@ macro_rules! vectors {
 
 vectors!(Avx2 of 8, Avx512 of 16);
 
-/// Asks for a cache line early. The host does not notice as many streams as there are lanes.
+/// Asks for a cache line early.
 #[inline(always)]
 pub fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]

@@ -131,8 +131,11 @@ fn with_power(steps: &[Step], sums: &[Sum]) -> (Vec<Step>, Vec<Weighed>) {
 /// Goes backwards: a node takes a slot where it is last read, and frees it where it is made.
 /// Returns how many slots there are.
 fn give_slots(steps: &mut Vec<Step>, mut terms: &mut [Weighed]) -> usize {
-    let mut slots =
-        Slots { of_node: vec![None; usize::from(FIRST_TEMPORARY) + steps.len()], free: Vec::new(), next: FIRST_TEMPORARY };
+    let mut slots = Slots {
+        of_node: vec![None; usize::from(FIRST_TEMPORARY) + steps.len()],
+        free: Vec::new(),
+        next: FIRST_TEMPORARY,
+    };
     steps.reverse();
     steps.retain_mut(|step| {
         use Action::*;

@@ -189,7 +189,8 @@ impl<'a> Strands<'a> {
         let mut tried = 0;
         while !lanes.is_empty() {
             let (limits, group) = (Limits { progress, cycles }, &mut self.group);
-            let Some(block) = self.shared.read().blocks(entry).get(tried) else {
+            let all = self.shared.read();
+            let Some(block) = all.blocks(entry).get(tried) else {
                 lanes = self.translate(Strand { lanes, entry }, limits, tried);
                 continue;
             };
@@ -214,6 +215,7 @@ impl<'a> Strands<'a> {
             }
             lanes = rest;
             let Some(exit) = block.exit else { continue };
+            all.prefetch(exit);
             group.run::<V>(&block.code, admitted, entry.lead);
             group.clocks.add::<V>(admitted, block.cycles);
             self.cycles_to_pause -= i64::from(block.cycles);

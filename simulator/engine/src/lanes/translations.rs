@@ -13,6 +13,7 @@ use super::vector::Vector;
 use crate::bus::Bus;
 use crate::cores::Core;
 use crate::held::{Fetcher, Held};
+use crate::host_cpu::prefetch;
 use crate::machine::Machine;
 use crate::power::{PowerModel, Pulses};
 use crate::wires::Line;
@@ -131,6 +132,15 @@ impl Translations {
     #[inline(always)]
     pub fn blocks(&self, entry: Entry) -> &[Block] {
         &self.entries[entry.number]
+    }
+
+    /// Code that branches on data has too many blocks for the nearer caches.
+    #[inline(always)]
+    pub fn prefetch(&self, entry: Entry) {
+        let blocks = self.blocks(entry);
+        for offset in (0..size_of_val(blocks).min(2 * size_of::<Block>())).step_by(64) {
+            prefetch(blocks.as_ptr().wrapping_byte_add(offset));
+        }
     }
 
     pub fn situation(&self, entry: Entry) -> &Situation {
