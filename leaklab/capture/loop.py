@@ -191,9 +191,9 @@ def _to_commit(writer: Writer, chunks: Iterator[_Written], is_fast: bool) -> Ite
     waiting: deque[_Written] = deque()
     for number, chunk in enumerate(chunks):
         waiting.append(chunk)
-        if not is_fast or number < _CHUNKS_PER_COMMIT or number % _CHUNKS_PER_COMMIT == 0:
-            if written := sum(writer.has_written(done) for done, _ in waiting):
-                yield _joined([waiting.popleft() for _ in range(written)])
+        is_due = not is_fast or number < _CHUNKS_PER_COMMIT or number % _CHUNKS_PER_COMMIT == 0
+        if is_due and (written := sum(writer.has_written(done) for done, _ in waiting)):
+            yield _joined([waiting.popleft() for _ in range(written)])
     if waiting:
         yield _joined(list(waiting))
 

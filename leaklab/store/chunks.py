@@ -1,7 +1,6 @@
 """Zarr arrays as trace sets use them. Imported late, because importing Zarr takes a second."""
 
 import io
-import os
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +48,13 @@ def create(folder: Path, rows: int, chunk_rows: int, example: Array) -> None:
     )
 
 
-def _path(folder: Path | str, number: int, axes: int) -> str:
+def _path(folder: Path, number: int, axes: int) -> str:
     """Making a `Path` would take as long as reading a small chunk does."""
     return f"{folder}/c/{number}{'/0' * (axes - 1)}"
 
 
 def write(
-    folder: Path | str,
+    folder: Path,
     number: int,
     rows: Array,
     chunk_rows: int,
@@ -66,8 +65,8 @@ def write(
     if missing := chunk_rows - len(rows):  # the last chunk is as large as the others
         rows = np.concatenate([rows, np.zeros((missing, *rows.shape[1:]), rows.dtype)])
     content = np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).view(np.uint8).ravel()
-    path = _path(folder, number, rows.ndim)
-    os.makedirs(os.path.dirname(path), exist_ok=True)
+    path = Path(_path(folder, number, rows.ndim))
+    path.parent.mkdir(parents=True, exist_ok=True)
     checksum = google_crc32c.value(content).to_bytes(4, "little")
     if direct:
         direct.write(number * chunk_rows, path, content.data, checksum)

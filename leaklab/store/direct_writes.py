@@ -8,6 +8,7 @@ import os
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 from leaklab.store.format import PAGE_BYTES, write_file
 
@@ -25,7 +26,7 @@ class DirectWrites:
         self._room = threading.Semaphore(_MOST_AT_ONCE)
         self._writes: dict[int, Future[None]] = {}
 
-    def write(self, first_row: int, path: str, content: memoryview, ending: bytes) -> None:
+    def write(self, first_row: int, path: Path, content: memoryview, ending: bytes) -> None:
         """`content` must not change afterwards. If the disk is behind, the cache takes it."""
         if self._room.acquire(blocking=False):
             self._writes[first_row] = self._threads.submit(_write, path, content, ending)
@@ -46,7 +47,7 @@ class DirectWrites:
         self._threads.shutdown()
 
 
-def _write(path: str, content: memoryview, ending: bytes) -> None:
+def _write(path: Path, content: memoryview, ending: bytes) -> None:
     def opener(name: str, flags: int) -> int:
         return os.open(name, flags | _DIRECT, 0o666)
 
@@ -54,5 +55,5 @@ def _write(path: str, content: memoryview, ending: bytes) -> None:
     # Some file systems refuse. The ordinary write below then does it all, or reports the error.
     with suppress(OSError), open(path, "wb", buffering=0, opener=opener) as file:
         done = file.write(content[: len(content) // PAGE_BYTES * PAGE_BYTES])
-    with open(path, "ab" if done else "wb") as rest:
+    with path.open("ab" if done else "wb") as rest:
         rest.writelines([content[done:], ending])

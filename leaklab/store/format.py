@@ -63,9 +63,9 @@ def compilable(samples: Array) -> Array:
     return np.ascontiguousarray(samples, samples.dtype.newbyteorder("=") if is_usual else float)
 
 
-def write_file(path: Path | str, parts: Iterable[bytes | memoryview], durable: bool) -> None:
+def write_file(path: Path, parts: Iterable[bytes | memoryview], durable: bool) -> None:
     """With `durable`, it returns only when the content is on the disk itself."""
-    with open(path, "wb") as file:
+    with path.open("wb") as file:
         file.writelines(parts)
         if durable:
             file.flush()

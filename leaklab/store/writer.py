@@ -203,7 +203,7 @@ class Writer:
                     f"From trace {start:,} on, {name} has another size or type than before."
                 )
             number, values = start // self._chunk_rows, values.astype(example.dtype, copy=False)
-            folder, direct = f"{self._folder}/{name}", self._direct if name == SAMPLES else None
+            folder, direct = self._folder / name, self._direct if name == SAMPLES else None
             chunks.write(folder, number, values, self._chunk_rows, self._durable, direct)
 
     def has_written(self, traces: int) -> bool:
