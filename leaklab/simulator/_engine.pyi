@@ -39,9 +39,6 @@ class Machine:
     def count_call(
         self, function: int, counts: NDArray[np.uint8], addresses: NDArray[np.uint32]
     ) -> bool: ...
-    def log_call(
-        self, function: int
-    ) -> tuple[bool, list[tuple[int, int, int, int, tuple[int, int]]]]: ...
     def count(
         self, requests: NDArray[np.uint8], counts: NDArray[np.uint8], addresses: NDArray[np.uint32]
     ) -> dict[str, Any]: ...

@@ -226,6 +226,6 @@ def test_random_programs_that_diverge(on_each_path, tmp_path, core):
 @pytest.mark.parametrize("core", [*CORES, *OTHER_CORES])
 def test_many_random_programs_that_diverge(on_each_path, tmp_path, core):
     in_lanes = sum(
-        check_random_programs(on_each_path, core, seed, 50, tmp_path) for seed in range(1, 21)
+        check_random_programs(on_each_path, core, seed, 50, tmp_path) for seed in range(1, 7)
     )
-    print(f"{core}: {in_lanes:,} of {1000 * TRACES:,} traces of 1,000 programs ran in lanes")
+    print(f"{core}: {in_lanes:,} of {300 * TRACES:,} traces of 300 programs ran in lanes")

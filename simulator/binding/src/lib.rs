@@ -8,7 +8,6 @@ mod sealing;
 mod tracker;
 mod watching;
 
-use leaklab_engine::counts::Entry;
 use leaklab_engine::recorder::{self, Batch};
 use leaklab_engine::values::Values;
 use leaklab_engine::{self as engine, HostCpu, Term, profiler};
@@ -173,10 +172,6 @@ impl Machine {
         }
         let (counts, addresses) = (counts.as_slice_mut()?, addresses.as_slice_mut()?);
         py.detach(|| recorder::count_call(&mut self.0, function, counts, addresses)).map_err(raise)
-    }
-
-    fn log_call(&mut self, py: Python<'_>, function: u32) -> PyResult<(bool, Vec<Entry>)> {
-        py.detach(|| recorder::log_call(&mut self.0, function)).map_err(raise)
     }
 
     fn count<'py>(
