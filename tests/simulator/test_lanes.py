@@ -49,8 +49,8 @@ def every_term():
     )
 
 
-def with_trigger(code, folder):
-    machine = assemble(TRIGGER.format(code=code), folder, cycle_limit=20_000)
+def with_trigger(code, folder, cycle_limit=20_000):
+    machine = assemble(TRIGGER.format(code=code), folder, cycle_limit=cycle_limit)
     machine.boot()
     return machine
 
@@ -183,6 +183,15 @@ def test_lanes_that_part(on_each_path, tmp_path, code, in_lanes):
         lambda: [with_trigger(code, tmp_path)],
         lambda _, machine: recorded(machine, requests, 60, every_term()),
     ) == [in_lanes]
+
+
+def test_a_long_path_of_one_lane_is_not_worth_translating(on_each_path, tmp_path):
+    code = f"{RISE}; cmp r2, #7; bne 2f; ldr r3, =100000; 1: subs r3, #1; bne 1b; 2:"
+    requests = np.arange(TRACES, dtype=np.uint8)[:, None]
+    assert on_each_path(
+        lambda: [with_trigger(code, tmp_path, cycle_limit=10**6)],
+        lambda _, machine: recorded(machine, requests, 60, every_term()),
+    ) == [TRACES - 1]
 
 
 def test_threads_share_a_recorder(monkeypatch):

@@ -26,6 +26,7 @@ from leaklab.simulator.program import read_elf
         ("wfi", "interrupt"),
         ("ldr r0, =0xe000e010; movs r1, #3; str r1, [r0]", "SysTick's interrupt"),
         (".inst.w 0xee300a20", "floating-point"),
+        ("mov r0, sp; subs r0, #8; .inst.w 0xecd0fa02", "executed 0xecd0fa02"),  # loads s31 and s32
         ("b .", "endless loop"),
     ],
 )

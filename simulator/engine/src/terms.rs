@@ -167,7 +167,7 @@ impl<W: Counted, S: Sink<W>, T: Traces<Word = W>> Terms<S, T> {
     pub fn unless_skipped(&self, value: W, otherwise: W) -> W {
         match self.traces.predicate() {
             None => value,
-            Some(executes) => value & executes | otherwise & !executes,
+            Some(executes) => (value ^ otherwise) & executes ^ otherwise,
         }
     }
 

@@ -1,7 +1,7 @@
 //! The values that instructions compute with.
 //!
 //! Each instruction is written once, for any [`Word`]. A `u32` is the plain kind,
-//! [`crate::lanes`] has one for several traces, and [`crate::secrets`] one with secret bits. A word cannot be compared
+//! [`crate::lanes`] has one for many traces at once, and [`crate::secrets`] one with secret bits. A word cannot be compared
 //! or turned into a number, except by [`crate::domain::Domain::decide`]. So an instruction cannot
 //! compute a result, or choose what to do, without passing on what the word knows.
 

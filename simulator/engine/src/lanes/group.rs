@@ -23,6 +23,7 @@ pub struct Group<'a> {
     /// For each byte.
     pub replies: Vec<Vector>,
     pub power: Window,
+    /// For lanes that are at different cycles of their records. It is added a lane at a time.
     pub aside: [Vector; 16],
     /// Cycles since the trigger rose, or since the snapshot until then.
     pub clocks: Vector,

@@ -240,9 +240,20 @@ impl<'a> Memory<'a> {
         Tag::new(value & bytes, unknown & bytes)
     }
 
+    #[inline(always)]
+    pub fn meets_all<V: Vectors>(&self, lanes: Set, conditions: &[Condition]) -> bool {
+        // A closure would not get the host's vector instructions.
+        for condition in conditions {
+            if !self.meets::<V>(lanes, condition) {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Whether [`Memory::tag`] gives the condition's.
     #[inline(always)]
-    pub fn meets<V: Vectors>(&self, lanes: Set, condition: &Condition) -> bool {
+    fn meets<V: Vectors>(&self, lanes: Set, condition: &Condition) -> bool {
         let Condition { word, bytes, tag } = *condition;
         match self.cell(word) {
             Err(value) => tag == Tag { unknown: 0, value: value & bytes },

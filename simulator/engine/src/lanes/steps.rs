@@ -27,6 +27,16 @@ macro_rules! each {
     }};
 }
 
+/// Where a block's power goes next.
+struct Drawing {
+    /// The lanes' cycle of their records. If that differs, their power is put aside at first.
+    position: Option<u32>,
+    /// From that cycle, which may be backwards.
+    offset: usize,
+    /// How many cycles are aside.
+    aside: usize,
+}
+
 impl Group<'_> {
     /// Returns those of `lanes` that pass a block's tests. `run` may follow for them.
     #[inline(always)]
@@ -73,46 +83,33 @@ impl Group<'_> {
         mut lanes: Set,
         lead: usize,
     ) -> Set {
-        let (mut terms, position) = (&*code.terms, self.clocks.common::<V>(lanes));
-        // Lanes that are at different cycles of their records put their power aside at first.
-        let (mut offset, mut aside) = (lead.wrapping_neg(), 0);
+        let (position, offset) = (self.clocks.common::<V>(lanes), lead.wrapping_neg());
+        let (mut terms, mut drawing) = (&*code.terms, Drawing { position, offset, aside: 0 });
         for step in steps {
-            let (a, to) = (self.input::<V>(step, 0), usize::from(step.to));
+            let ([a, b], to) = (&step.inputs, usize::from(step.to));
             match step.action {
                 Action::Apply(operation) => {
-                    let result = apply::<V>(operation, a, self.input::<V>(step, 1));
+                    let result = apply::<V>(operation, self.input::<V>(a), self.input::<V>(b));
                     put::<V>(&mut self.slots[to], result);
                 }
                 Action::Draw { terms: count } => {
                     let own;
                     (own, terms) = terms.split_at(count.into());
-                    let power = self.weigh::<V>(a, own);
-                    if let Some(position) = position {
-                        let cycle = offset.wrapping_add(position as usize);
-                        let sum = &mut self.power.cycles(cycle, cycle + 1)[0];
-                        put_lanes::<V>(
-                            sum,
-                            lanes,
-                            each!(part => sum.part::<V>(part) + power[part]),
-                        );
-                        offset = offset.wrapping_add(1);
-                        continue;
-                    }
-                    put::<V>(&mut self.aside[aside], power);
-                    aside += 1;
-                    if aside == self.aside.len() {
-                        self.power.add_apart(lanes, &self.clocks, offset, &self.aside[..aside]);
-                        (offset, aside) = (offset.wrapping_add(aside), 0);
-                    }
+                    self.draw::<V>(lanes, &mut drawing, self.weigh::<V>(a, own));
                 }
                 Action::Load(field) => {
                     let words = self.word::<V>(field);
                     put::<V>(&mut self.slots[to], words);
                 }
-                Action::Store { field, known } => self.store::<V>(lanes, field, a, known),
-                Action::Keep => put_lanes::<V>(&mut self.slots[to], lanes, a),
+                Action::Store { field, known } => {
+                    self.store::<V>(lanes, field, self.input::<V>(a), known)
+                }
+                Action::Keep => {
+                    let value = self.input::<V>(a);
+                    put_lanes::<V>(&mut self.slots[to], lanes, value);
+                }
                 Action::Test | Action::Guard => {
-                    let zero = whole::<V>(a).those_with::<V>(u32::MAX, 0);
+                    let zero = whole::<V>(self.input::<V>(a)).those_with::<V>(u32::MAX, 0);
                     if step.action == Action::Guard {
                         self.leave(lanes - zero);
                     }
@@ -122,50 +119,40 @@ impl Group<'_> {
                     }
                 }
                 Action::Gather { region, .. } => {
-                    self.gather::<V>(lanes, region, &whole::<V>(a), to)
+                    self.gather::<V>(lanes, region, &whole::<V>(self.input::<V>(a)), to)
                 }
                 Action::Scatter { region, bytes } => {
-                    let (addresses, values) = (whole::<V>(a), self.input::<V>(step, 1));
-                    let common = addresses.common::<V>(lanes);
-                    match common.and_then(|at| self.memory.locate_like(region, at, bytes.into())) {
-                        Some(field) => self.store::<V>(
-                            lanes,
-                            field,
-                            each!(part => values[part] << field.shift()),
-                            0,
-                        ),
-                        None => {
-                            self.scatter(lanes, (region, bytes), &addresses, &whole::<V>(values))
-                        }
-                    }
+                    let (addresses, values) = (whole::<V>(self.input::<V>(a)), self.input::<V>(b));
+                    self.scatter::<V>(lanes, (region, bytes), &addresses, values);
                 }
                 Action::Send(index) => {
                     if self.replies.len() <= index as usize {
                         self.replies.resize(index as usize + 1, Vector::ZERO);
                     }
-                    put_lanes::<V>(&mut self.replies[index as usize], lanes, a);
+                    let byte = self.input::<V>(a);
+                    put_lanes::<V>(&mut self.replies[index as usize], lanes, byte);
                 }
-                Action::Argument(index) => put::<V>(&mut self.arguments[usize::from(index)], a),
-                _ => {
-                    self.run_in_each_lane(code, step, lanes, &whole::<V>(self.input::<V>(step, 1)))
+                Action::Argument(index) => {
+                    self.arguments[usize::from(index)] = whole::<V>(self.input::<V>(a))
                 }
+                _ => self.run_in_each_lane(code, step, lanes, &whole::<V>(self.input::<V>(b))),
             }
         }
-        if aside > 0 {
-            self.power.add_apart(lanes, &self.clocks, offset, &self.aside[..aside]);
-        }
+        self.add_power_aside(lanes, &mut drawing);
         lanes
     }
 
     #[inline(always)]
-    fn input<V: Vectors>(&self, step: &Step, index: usize) -> Parts<V> {
-        let Input { slot, rotation, mask, flip } = step.inputs[index];
+    fn input<V: Vectors>(&self, input: &Input) -> Parts<V> {
+        let Input { slot, rotation, mask, flip } = *input;
         let (slot, by) = (&self.slots[usize::from(slot)], splat::<V>(rotation.into()));
         each!(part => rotated::<V>(slot.part::<V>(part), by) & mask ^ flip)
     }
 
     #[inline(always)]
-    fn weigh<V: Vectors>(&self, mut sum: Parts<V>, terms: &[Weighed]) -> Parts<V> {
+    fn weigh<V: Vectors>(&self, rest: &Input, terms: &[Weighed]) -> Parts<V> {
+        let mut sum =
+            if rest.mask == 0 { [splat::<V>(rest.flip); PARTS] } else { self.input::<V>(rest) };
         for &Weighed { slots: [a, b], flip, factor } in terms {
             let (a, b) = (&self.slots[usize::from(a)], &self.slots[usize::from(b)]);
             for part in parts::<V>() {
@@ -173,6 +160,30 @@ impl Group<'_> {
             }
         }
         sum
+    }
+
+    #[inline(always)]
+    fn draw<V: Vectors>(&mut self, lanes: Set, drawing: &mut Drawing, power: Parts<V>) {
+        if let Some(position) = drawing.position {
+            let cycle = drawing.offset.wrapping_add(position as usize);
+            let sum = &mut self.power.cycles(cycle, cycle + 1)[0];
+            put_lanes::<V>(sum, lanes, each!(part => sum.part::<V>(part) + power[part]));
+            drawing.offset = drawing.offset.wrapping_add(1);
+            return;
+        }
+        put::<V>(&mut self.aside[drawing.aside], power);
+        drawing.aside += 1;
+        if drawing.aside == self.aside.len() {
+            self.add_power_aside(lanes, drawing);
+        }
+    }
+
+    #[inline(always)]
+    fn add_power_aside(&mut self, lanes: Set, drawing: &mut Drawing) {
+        if let count @ 1.. = std::mem::take(&mut drawing.aside) {
+            self.power.add_apart(lanes, &self.clocks, drawing.offset, &self.aside[..count]);
+            drawing.offset = drawing.offset.wrapping_add(count);
+        }
     }
 
     #[inline(always)]
@@ -218,8 +229,27 @@ impl Group<'_> {
         self.leave(outside & lanes);
     }
 
+    #[inline(always)]
+    fn scatter<V: Vectors>(
+        &mut self,
+        lanes: Set,
+        (region, bytes): (u8, u8),
+        addresses: &Vector,
+        values: Parts<V>,
+    ) {
+        match addresses
+            .common::<V>(lanes)
+            .and_then(|at| self.memory.locate_like(region, at, bytes.into()))
+        {
+            Some(field) => {
+                self.store::<V>(lanes, field, each!(part => values[part] << field.shift()), 0)
+            }
+            None => self.store_in_each_lane(lanes, (region, bytes), addresses, &whole::<V>(values)),
+        }
+    }
+
     #[inline(never)]
-    fn scatter(
+    fn store_in_each_lane(
         &mut self,
         lanes: Set,
         (region, bytes): (u8, u8),

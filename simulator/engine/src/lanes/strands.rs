@@ -61,8 +61,8 @@ pub struct Strands<'a> {
     addresses: [u32; 2],
     /// How many cycles are recorded.
     window: u32,
-    /// Lanes earn it as they run, and translating spends it. That bounds the time lost on code
-    /// whose every trace takes a new path.
+    /// Lanes earn it as they run, and translating spends it. Without any, only large strands get
+    /// new blocks. That bounds the time lost on code whose every trace takes a new path.
     credit: i64,
     cycles_to_pause: i64,
 }
@@ -195,13 +195,8 @@ impl<'a> Strands<'a> {
                 continue;
             };
             tried += 1;
-            let mut suits = block.suits(limits, cycles_left);
-            for condition in &block.conditions {
-                suits = suits && group.memory.meets::<V>(lanes, condition);
-                if !suits {
-                    break;
-                }
-            }
+            let suits = block.suits(limits, cycles_left)
+                && group.memory.meets_all::<V>(lanes, &block.conditions);
             let admitted = if suits { group.test::<V>(&block.code, lanes) } else { Set::NONE };
             let rest = lanes - admitted - group.left;
             if admitted.is_empty() {
@@ -242,7 +237,7 @@ impl<'a> Strands<'a> {
             if all.blocks(entry).len() > tried {
                 return lanes;
             }
-            if self.credit < 0 || all.is_full() {
+            if self.credit < 0 && lanes.count() < LANES / 2 || all.is_full() {
                 return Set::NONE;
             }
             let cycles =

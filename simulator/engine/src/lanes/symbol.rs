@@ -133,6 +133,12 @@ impl Symbol {
         if sides[0] == sides[1] {
             return value.into();
         }
+        // A choice between a result and the word that it replaces often comes to this.
+        let earlier = graph::inputs_of(b, Operation::Xor)
+            .filter(|_| b.rest.is_some() && b.input.rotation == 0);
+        if let Some([first, second]) = earlier.filter(|earlier| earlier.contains(&sides[0])) {
+            return if first == sides[0] { second } else { first }.flipped(flip);
+        }
         let node = || graph::shared(Action::Apply(Operation::Xor), sides);
         Self::new(value ^ flip, a.unknown() | b.unknown(), node).flipped(flip)
     }
