@@ -185,6 +185,38 @@ def test_lanes_that_part(on_each_path, tmp_path, code, in_lanes):
     ) == [in_lanes]
 
 
+def test_lanes_that_are_thousands_of_cycles_apart(on_each_path, tmp_path):
+    code = f"""{RISE}; lsls r3, r2, #4; 1: subs r3, #1; bpl 1b
+        movw r3, #2000; 2: eors r2, r3; subs r3, #1; bne 2b"""
+    requests = np.arange(TRACES, dtype=np.uint8)[:, None] * 5
+    assert on_each_path(
+        lambda: [with_trigger(code, tmp_path, cycle_limit=10**5)],
+        lambda _, machine: recorded(machine, requests, 20_000, every_term()),
+    ) == [TRACES]
+
+
+def test_a_lane_that_gets_too_far_ahead_leaves(on_each_path, tmp_path):
+    code = f"{RISE}; cmp r2, #99; bhi 2f; ldr r3, =12000; 1: subs r3, #1; bne 1b; 2:"
+    requests = np.arange(TRACES, dtype=np.uint8)[:, None]
+    # Only the second group has both kinds.
+    assert on_each_path(
+        lambda: [with_trigger(code, tmp_path, cycle_limit=10**5)],
+        lambda _, machine: recorded(machine, requests, 40_000, every_term()),
+    ) == [TRACES - (100 - 64)]
+
+
+def test_lanes_give_up_on_code_whose_traces_never_agree(on_each_path, tmp_path):
+    """Each trace is at its own depth of calls, so none joins another."""
+    code = f"""{RISE}; 1: subs r2, #1; bmi 2f; bl 1b
+    2:  ldr r3, =4000; 3: subs r3, #1; bne 3b"""
+    requests = np.arange(2000).astype(np.uint8)[:, None]
+    [in_lanes] = on_each_path(
+        lambda: [with_trigger(code, tmp_path)],
+        lambda _, machine: recorded(machine, requests, 60, every_term()),
+    )
+    assert in_lanes < len(requests) / 4
+
+
 def test_a_long_path_of_one_lane_is_not_worth_translating(on_each_path, tmp_path):
     code = f"{RISE}; cmp r2, #7; bne 2f; ldr r3, =100000; 1: subs r3, #1; bne 1b; 2:"
     requests = np.arange(TRACES, dtype=np.uint8)[:, None]

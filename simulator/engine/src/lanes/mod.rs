@@ -19,6 +19,7 @@ mod translations;
 mod translator;
 
 // Running.
+mod costs;
 mod group;
 mod memory;
 mod pair;
@@ -37,6 +38,7 @@ use crate::machine::Machine;
 use crate::numbers::Numbers;
 use crate::power::PowerModel;
 use crate::recorder::{Recorder, Recording, Served};
+use costs::Credit;
 use pair::Pair;
 use set::Set;
 use strands::Strands;
@@ -47,18 +49,23 @@ use vector::LANES;
 const FEWEST_AT_ONCE: usize = 4;
 /// With fewer in all, translating takes longer than it saves.
 const FEWEST_IN_ALL: usize = 128;
-/// Power takes 256 bytes for each cycle by which one lane is ahead of another.
+/// A chunk has too few traces of this length to repay their translation.
 const MOST_CYCLES: usize = 1 << 19;
 
 /// What a recorder keeps from one call to the next.
 pub struct Lanes {
     translations: RwLock<Translations>,
     traces: AtomicUsize,
+    credit: Credit,
 }
 
 impl Lanes {
     pub fn new(snapshot: &Machine, model: &PowerModel) -> Self {
-        Self { translations: Translations::new(snapshot, model).into(), traces: 0.into() }
+        Self {
+            translations: Translations::new(snapshot, model).into(),
+            traces: 0.into(),
+            credit: Credit::new(),
+        }
     }
 
     /// Records what it can of `recording`, and fills those entries of `served`.
@@ -73,11 +80,19 @@ impl Lanes {
         if served.len() < FEWEST_AT_ONCE || in_all < FEWEST_IN_ALL || cycles > MOST_CYCLES {
             return;
         }
+        // With a tenth of the plain path's time, lanes get another chance now and then.
+        self.credit.add(served.len() as i64 * costs::plain_path(cycles as u64, cycles) / 10);
         let Recorder { snapshot, .. } = recorder;
         if let Some(strands) =
             Strands::new(snapshot, &self.translations, recording.requests, cycles)
         {
-            snapshot.host_cpu.with_vectors(Job { recorder, strands, recording, served });
+            snapshot.host_cpu.with_vectors(Job {
+                recorder,
+                strands,
+                credit: &self.credit,
+                recording,
+                served,
+            });
         }
     }
 }
@@ -85,6 +100,7 @@ impl Lanes {
 struct Job<'a, 'b> {
     recorder: &'a Recorder,
     strands: Strands<'a>,
+    credit: &'a Credit,
     recording: &'a mut Recording<'b>,
     served: &'a mut [Option<Served>],
 }
@@ -95,20 +111,18 @@ impl VectorWork for Job<'_, '_> {
     fn run<V: Vectors>(mut self) {
         let Recording { requests, seeds, samples, width } = self.recording;
         let Recorder { model, front_end, .. } = self.recorder;
-        let (mut digitiser, mut lead) = (Digitiser::<Pair<V>>::new(front_end, model, *width), 0);
+        let mut digitiser = Digitiser::<Pair<V>>::new(front_end, model, *width);
         let inputs = requests.chunks(LANES).zip(seeds.chunks(LANES));
         let outputs = samples.chunks_mut(LANES * *width).zip(self.served.chunks_mut(LANES));
         for ((requests, seeds), (samples, served)) in inputs.zip(outputs) {
+            if self.credit.is_used_up() {
+                break;
+            }
             let triggered = self.strands.begin::<V>(requests);
             let rows = samples.chunks_exact_mut(*width).enumerate();
             let rows = rows.map(|(lane, row)| if triggered.has(lane) { row } else { &mut [] });
             let clipped = digitise(&mut self.strands, &mut digitiser, seeds, rows.collect());
-            self.strands.finish::<V>(served, clipped);
-            // If most lanes leave, more groups would only waste time.
-            lead += 3 * served.iter().flatten().count() as isize - LANES as isize;
-            if lead < -(LANES as isize) {
-                break;
-            }
+            self.credit.add(self.strands.finish::<V>(served, clipped));
         }
     }
 }

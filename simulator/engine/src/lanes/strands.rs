@@ -3,6 +3,7 @@
 use std::sync::{RwLock, RwLockReadGuard};
 
 use super::block::Limits;
+use super::costs::{self, Spending};
 use super::group::Group;
 use super::set::Set;
 use super::translations::{Entry, Progress, Stage, Translations};
@@ -19,11 +20,8 @@ const LONGEST_INSTRUCTION: u32 = 6;
 const LONGEST_BLOCK: u32 = 512;
 /// The record pauses this often, for its power to be digitised.
 const CYCLES_AT_ONCE: i64 = 512;
-/// Translating a cycle takes as long as this many traces take for it on the plain path. A block
-/// also costs as much as a few cycles more.
-const COST_OF_A_CYCLE: i64 = 16;
-const COST_OF_A_BLOCK: i64 = 8 * COST_OF_A_CYCLE;
-const FIRST_CREDIT: i64 = 100_000 * COST_OF_A_CYCLE;
+/// A lane that gets further ahead of another leaves, since each cycle between takes 256 bytes.
+const MOST_CYCLES_AHEAD: u32 = 1 << 15;
 
 /// Lanes that run together.
 #[derive(Clone, Copy)]
@@ -61,9 +59,10 @@ pub struct Strands<'a> {
     addresses: [u32; 2],
     /// How many cycles are recorded.
     window: u32,
-    /// Lanes earn it as they run, and translating spends it. Without any, only large strands get
-    /// new blocks. That bounds the time lost on code whose every trace takes a new path.
-    credit: i64,
+    spending: Spending,
+    /// For each entry, the block that last suited. A loop whose counter is in memory has many
+    /// blocks there, and needs them in turn.
+    last_blocks: Vec<usize>,
     cycles_to_pause: i64,
 }
 
@@ -86,7 +85,8 @@ impl<'a> Strands<'a> {
             edges: [Edges::default(); LANES],
             addresses: [0; 2],
             window: cycles as u32 + LOOK_BACK as u32,
-            credit: FIRST_CREDIT,
+            spending: Spending::default(),
+            last_blocks: Vec::new(),
             cycles_to_pause: 0,
         })
     }
@@ -94,6 +94,7 @@ impl<'a> Strands<'a> {
     /// Runs until the trigger has risen, and returns the lanes in which it has.
     pub fn begin<V: Vectors>(&mut self, requests: &[&[u8]]) -> Set {
         self.group.begin(requests);
+        self.spending = Spending::new(requests.len());
         (self.edges, self.addresses) = ([Edges::default(); LANES], [u32::MAX, 0]);
         self.strands = vec![Strand { lanes: Set::first(requests.len()), entry: self.first }];
         self.run::<V>(Stage::BeforeTrigger, i64::MAX);
@@ -104,12 +105,13 @@ impl<'a> Strands<'a> {
     pub fn more_power<V: Vectors>(&mut self) -> Option<&mut [Vector]> {
         self.group.power.drop_taken();
         let all = cycles_kept((self.window - LOOK_BACK as u32) as usize);
-        let mut end = self.group.power.start;
-        while end == self.group.power.start {
+        let mut end = self.group.power.taken;
+        while end == self.group.power.taken {
             if end == all {
                 return None;
             }
             self.run::<V>(Stage::Recording, CYCLES_AT_ONCE);
+            self.drop_lanes_beyond(end as u32 + MOST_CYCLES_AHEAD);
             let clocks =
                 self.lanes_in(Stage::Recording).map(|lane| self.group.clocks.0[lane] as usize);
             let whole = clocks.min().map_or(all, |now| now.saturating_sub(LOOK_BACK as usize));
@@ -118,8 +120,9 @@ impl<'a> Strands<'a> {
         Some(self.group.power.take(end))
     }
 
-    /// Runs to the end. The lanes that have left get nothing in `served`.
-    pub fn finish<V: Vectors>(&mut self, served: &mut [Option<Served>], clipped: Set) {
+    /// Runs to the end. The lanes that have left get nothing in `served`. Returns what the group
+    /// has saved over the plain path.
+    pub fn finish<V: Vectors>(&mut self, served: &mut [Option<Served>], clipped: Set) -> i64 {
         self.run::<V>(Stage::AfterRecord, i64::MAX);
         // Every lane ran the snapshot's code, which is wrong if one has changed it.
         let [lowest, highest] = self.addresses;
@@ -127,10 +130,15 @@ impl<'a> Strands<'a> {
         {
             self.strands.clear();
         }
+        let mut saved = -self.spending.in_all;
         for &Strand { lanes, entry } in &self.strands {
             let replies = &self.group.replies[..self.shared.read().situation(entry).sent as usize];
             let deadline = self.snapshot.cycles().saturating_add(self.snapshot.cycle_limit);
             for lane in lanes.those(|lane| self.group.now(lane) < deadline) {
+                saved += costs::plain_path(
+                    self.group.now(lane) - self.snapshot.cycles(),
+                    self.window as usize,
+                );
                 let reply = replies.iter().map(|byte| byte.0[lane] as u8).collect();
                 served[lane] = self.edges[lane].served(reply).ok().map(|mut one| {
                     one.clipped = one.has_trace && clipped.has(lane);
@@ -139,6 +147,16 @@ impl<'a> Strands<'a> {
             }
         }
         self.shared.guard = None;
+        saved
+    }
+
+    fn drop_lanes_beyond(&mut self, cycle: u32) {
+        self.strands.retain_mut(|strand| {
+            if strand.entry.rank.0 == Stage::Recording {
+                strand.lanes = strand.lanes.those(|lane| self.group.clocks.0[lane] <= cycle);
+            }
+            !strand.lanes.is_empty()
+        });
     }
 
     fn lanes_in(&self, stage: Stage) -> Set {
@@ -186,46 +204,78 @@ impl<'a> Strands<'a> {
             _ => LONGEST_BLOCK,
         };
         let cycles = 1 << cycles_left.min(LONGEST_BLOCK).ilog2();
-        let mut tried = 0;
-        while !lanes.is_empty() {
-            let (limits, group) = (Limits { progress, cycles }, &mut self.group);
-            let all = self.shared.read();
-            let Some(block) = all.blocks(entry).get(tried) else {
-                lanes = self.translate(Strand { lanes, entry }, limits, tried);
-                continue;
-            };
-            tried += 1;
-            let suits = block.suits(limits, cycles_left)
-                && group.memory.meets_all::<V>(lanes, &block.conditions);
-            let admitted = if suits { group.test::<V>(&block.code, lanes) } else { Set::NONE };
-            let rest = lanes - admitted - group.left;
-            if admitted.is_empty() {
-                (tried, lanes) = (if rest == lanes { tried } else { 0 }, rest);
-                continue;
-            }
-            tried = 0;
+        while !lanes.is_empty() && self.spending.allows(lanes) {
+            let limits = Limits { progress, cycles };
+            let (number, admitted) =
+                match self.find::<V>(Strand { lanes, entry }, limits, cycles_left) {
+                    Ok(found) => found,
+                    Err(blocks) => {
+                        lanes = self.translate(
+                            Strand { lanes: lanes - self.group.left, entry },
+                            limits,
+                            blocks,
+                        );
+                        continue;
+                    }
+                };
+            let rest = lanes - admitted - self.group.left;
             if !rest.is_empty() && progress != Progress::START {
                 progress = Progress::START; // they part here, so see which is then behind
                 continue;
             }
+            self.run_block::<V>(Strand { lanes: admitted, entry }, number);
             lanes = rest;
-            let Some(exit) = block.exit else { continue };
-            all.prefetch(exit);
-            group.run::<V>(&block.code, admitted, entry.lead);
-            group.clocks.add::<V>(admitted, block.cycles);
-            self.cycles_to_pause -= i64::from(block.cycles);
-            self.credit += i64::from(admitted.0.count_ones() * block.cycles);
-            let [lowest, highest] = block.addresses;
-            self.addresses = [self.addresses[0].min(lowest), self.addresses[1].max(highest)];
-            let (moved, reaches_chip) =
-                (Strand { lanes: admitted - group.left, entry: exit }, block.reaches_chip);
-            if reaches_chip
-                || self.group.clocks.highest::<V>(moved.lanes) >= self.deadline(exit.rank.0)
+        }
+    }
+
+    /// Returns a block and the lanes that have passed its tests, or else how many blocks it tried.
+    #[inline(always)]
+    fn find<V: Vectors>(
+        &mut self,
+        Strand { lanes, entry }: Strand,
+        limits: Limits,
+        cycles_left: u32,
+    ) -> Result<(usize, Set), usize> {
+        let (blocks, group) = (self.shared.read().blocks(entry), &mut self.group);
+        if self.last_blocks.len() <= entry.number {
+            self.last_blocks.resize(entry.number + 1, 0);
+        }
+        let last = self.last_blocks[entry.number];
+        for number in (last..blocks.len()).chain(0..last) {
+            let block = &blocks[number];
+            self.spending.add(lanes, costs::TRYING_A_BLOCK);
+            if block.suits(limits, cycles_left)
+                && group.memory.meets_all::<V>(lanes, &block.conditions)
             {
-                self.move_on::<V>(moved);
-            } else {
-                self.put_back::<V>(moved);
+                let admitted = group.test::<V>(&block.code, lanes);
+                if !admitted.is_empty() {
+                    self.last_blocks[entry.number] = number;
+                    return Ok((number, admitted));
+                }
             }
+        }
+        Err(blocks.len())
+    }
+
+    #[inline(always)]
+    fn run_block<V: Vectors>(&mut self, Strand { lanes, entry }: Strand, number: usize) {
+        let (all, group) = (self.shared.read(), &mut self.group);
+        let block = &all.blocks(entry)[number];
+        let Some(exit) = block.exit else { return };
+        all.prefetch(exit);
+        group.run::<V>(&block.code, lanes, entry.lead);
+        group.clocks.add::<V>(lanes, block.cycles);
+        self.cycles_to_pause -= i64::from(block.cycles);
+        self.spending.add(lanes, costs::running(block.cycles, entry.rank.0 == Stage::Recording));
+        let [lowest, highest] = block.addresses;
+        self.addresses = [self.addresses[0].min(lowest), self.addresses[1].max(highest)];
+        let moved = Strand { lanes: lanes - group.left, entry: exit };
+        if block.reaches_chip
+            || group.clocks.highest::<V>(moved.lanes) >= self.deadline(exit.rank.0)
+        {
+            self.move_on::<V>(moved);
+        } else {
+            self.put_back::<V>(moved);
         }
     }
 
@@ -237,12 +287,13 @@ impl<'a> Strands<'a> {
             if all.blocks(entry).len() > tried {
                 return lanes;
             }
-            if self.credit < 0 && lanes.count() < LANES / 2 || all.is_full() {
+            if lanes.is_empty() || all.is_full() {
                 return Set::NONE;
             }
             let cycles =
                 all.translate((entry, lanes), limits, (&self.group.slots, &self.group.memory));
-            self.credit -= COST_OF_A_BLOCK + COST_OF_A_CYCLE * i64::from(cycles);
+            self.spending.add(lanes, costs::translating(cycles));
+            self.last_blocks[entry.number] = tried;
             lanes
         })
     }

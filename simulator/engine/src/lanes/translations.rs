@@ -93,7 +93,7 @@ type FewTags = Box<[(Slot, Tag)]>;
 /// The number of a situation with its tags, and what strands often need of it.
 #[derive(Clone, Copy)]
 pub struct Entry {
-    number: usize,
+    pub number: usize,
     pub situation: usize,
     pub rank: (Stage, Progress),
     pub lead: u8,

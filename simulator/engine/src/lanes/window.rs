@@ -5,11 +5,11 @@ use super::vector::Vector;
 
 #[derive(Default)]
 pub struct Window {
-    /// The cycle of the first of them.
-    pub start: usize,
+    /// The cycle of the record that `cycles` begins with.
+    start: usize,
     cycles: Vec<Vector>,
-    /// The last call of [`Window::take`] gave out this many.
-    taken: usize,
+    /// Where the cycles that have been taken end.
+    pub taken: usize,
 }
 
 impl Window {
@@ -27,14 +27,17 @@ impl Window {
         &mut self.cycles[first - self.start..end - self.start]
     }
 
-    /// Returns the cycles up to `end`, which [`Window::drop_taken`] then removes.
+    /// Returns the next cycles, up to `end`.
     pub fn take(&mut self, end: usize) -> &mut [Vector] {
-        self.taken = end - self.start;
-        self.cycles(self.start, end)
+        let first = std::mem::replace(&mut self.taken, end);
+        self.cycles(first, end)
     }
 
+    /// It waits until that is worth moving the others for, since one lane may be far ahead.
     pub fn drop_taken(&mut self) {
-        self.start += self.cycles.drain(..std::mem::take(&mut self.taken)).len();
+        if 2 * (self.taken - self.start) >= self.cycles.len() {
+            self.start += self.cycles.drain(..self.taken - self.start).len();
+        }
     }
 
     /// Adds `more` to each lane's own cycles, from its cycle in `firsts` plus `offset`. The window
