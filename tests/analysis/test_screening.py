@@ -283,8 +283,9 @@ def test_memory_does_not_grow(rng, tmp_path):
         tracemalloc.stop()
         return most
 
-    small, large = peak(100_000), peak(1_000_000)
-    print(f"tvla allocates {small:,} bytes for 100,000 traces, and {large:,} for 1,000,000")
+    # A smaller set has too few batches to keep every thread busy.
+    small, large = peak(1_000_000), peak(5_000_000)
+    print(f"tvla allocates {small:,} bytes for 1,000,000 traces, and {large:,} for 5,000,000")
     assert large < 1.2 * small
 
 
