@@ -85,6 +85,11 @@ def test_batch_encoder_matches_a_plain_one(length, seed, values):
     assert simpleserial.decode_replies(encoded.tobytes()) == [("r", payload.tobytes())]
 
 
+def test_a_payload_whose_length_does_not_fit_its_byte_is_refused():
+    with pytest.raises(ValueError, match="one byte"):
+        simpleserial.encode(b"r", np.ones((1, 256), np.uint8))
+
+
 def test_identity_and_built_in_commands(target):
     assert target.ask(frame("v")) == VERSION_REPLY
     (_, commands), _ = target.ask(frame("w"))

@@ -23,6 +23,8 @@ pub fn frame_rows(
 ) -> PyResult<()> {
     let (rows, length) = (payloads.shape()[0], payloads.shape()[1]);
     let (start, width) = (heading.len() + 2, heading.len() + length + OVERHEAD);
+    let length_byte = u8::try_from(length)
+        .map_err(|_| PyValueError::new_err("a payload's length must fit one byte"))?;
     if frames.shape() != [rows, width] {
         return Err(PyValueError::new_err("each payload needs a frame of its size"));
     }
@@ -31,7 +33,7 @@ pub fn frame_rows(
         for (row, frame) in frames.chunks_exact_mut(width).enumerate() {
             frame[1..start - 1].copy_from_slice(heading);
             frame[start..width - 2].copy_from_slice(&payloads[row * length..][..length]);
-            (frame[0], frame[start - 1], frame[width - 1]) = (0, length as u8, 0);
+            (frame[0], frame[start - 1], frame[width - 1]) = (0, length_byte, 0);
             frame[width - 2] =
                 frame[1..width - 2].iter().fold(0, |crc, byte| table[usize::from(crc ^ byte)]);
             // Each zero but the last becomes the distance to the next.
