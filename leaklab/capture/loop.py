@@ -1,6 +1,6 @@
 """The capture loop."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -95,11 +95,9 @@ def record(
             chunk_rows=session.chunk_rows,
         )
         with writer, closing(_write_chunks(recorder, writer, jobs, scheduler)) as chunks:
-            totals: Counter[str] = Counter()
             if progress and earlier:
                 progress(len(earlier.traces))
-            for done, counts in _to_commit(writer, chunks, is_fast):
-                totals.update(counts)
+            for done, totals in _to_commit(writer, chunks, is_fast):
                 before = earlier.header.origin if earlier else Origin()
                 writer.commit(done, before.plus(totals))
                 if progress:
@@ -187,22 +185,20 @@ def _write_chunks(
 
 
 def _to_commit(writer: Writer, chunks: Iterator[_Written], is_fast: bool) -> Iterator[_Written]:
-    """Joins chunks that are not worth a commit each, and holds back those still being written."""
-    waiting: deque[_Written] = deque()
-    for number, chunk in enumerate(chunks):
-        waiting.append(chunk)
-        is_due = not is_fast or number < _CHUNKS_PER_COMMIT or number % _CHUNKS_PER_COMMIT == 0
-        if is_due and (written := sum(writer.has_written(done) for done, _ in waiting)):
-            yield _joined([waiting.popleft() for _ in range(written)])
-    if waiting:
-        yield _joined(list(waiting))
+    """Yields where to commit, with the totals up to there.
 
-
-def _joined(chunks: list[_Written]) -> _Written:
+    It passes over chunks that are not worth a commit each, and those still being written.
+    """
     totals: Counter[str] = Counter()
-    for _, counts in chunks:
+    waiting: list[_Written] = []
+    for number, (done, counts) in enumerate(chunks):
         totals.update(counts)
-    return chunks[-1][0], totals
+        waiting.append((done, dict(totals)))
+        is_due = not is_fast or number < _CHUNKS_PER_COMMIT or number % _CHUNKS_PER_COMMIT == 0
+        if is_due and (written := sum(writer.has_written(end) for end, _ in waiting)):
+            yield waiting[written - 1]
+            del waiting[:written]
+    yield from waiting[-1:]
 
 
 def _secrets(experiment: Experiment, trial: Batch) -> Secrets:
