@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from helpers import files_in
 
 from leaklab import store
 from leaklab.capture import Experiment, record
@@ -18,19 +19,13 @@ OPTIONS = {"samples": 700, "front_end": FrontEnd(gain=50), "jobs": 2}
 TRACES = 295
 
 
-def contents(folder):
-    return {
-        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
-
-
 @pytest.fixture
 def as_usual(tmp_path, monkeypatch):
     """Returns the files of a set that was not large. Every later set is."""
     monkeypatch.setattr(writer, "MAX_CHUNK_ROWS", 10)
     record(EXPERIMENT, tmp_path / "usual", TRACES, **OPTIONS)
     monkeypatch.setattr(writer, "LARGE_BYTES", 0)
-    return contents(tmp_path / "usual")
+    return files_in(tmp_path / "usual")
 
 
 def test_every_commit_is_whole_and_counts_only_its_own_traces(tmp_path, as_usual):
@@ -42,7 +37,7 @@ def test_every_commit_is_whole_and_counts_only_its_own_traces(tmp_path, as_usual
         commits.append(done)
 
     record(EXPERIMENT, tmp_path / "set", TRACES, progress=check, **OPTIONS)
-    assert contents(tmp_path / "set") == as_usual
+    assert files_in(tmp_path / "set") == as_usual
     assert commits[-1] == TRACES
     assert len(commits) < 15
 
@@ -57,7 +52,7 @@ def test_a_file_system_without_direct_writes(tmp_path, monkeypatch, as_usual):
 
     monkeypatch.setattr(os, "open", refusing)
     record(EXPERIMENT, tmp_path / "set", TRACES, **OPTIONS)
-    assert contents(tmp_path / "set") == as_usual
+    assert files_in(tmp_path / "set") == as_usual
 
 
 def test_a_disk_that_is_behind_delays_only_the_commit(tmp_path, monkeypatch, as_usual):
@@ -79,7 +74,7 @@ def test_a_disk_that_is_behind_delays_only_the_commit(tmp_path, monkeypatch, as_
     monkeypatch.setattr(direct_writes, "_write", slow)
     monkeypatch.setattr(direct_writes, "write_file", to_the_cache)
     record(EXPERIMENT, tmp_path / "set", TRACES, **OPTIONS)
-    assert contents(tmp_path / "set") == as_usual
+    assert files_in(tmp_path / "set") == as_usual
 
 
 def test_a_write_that_fails_is_reported_and_not_committed(tmp_path, monkeypatch, as_usual):
@@ -96,4 +91,4 @@ def test_a_write_that_fails_is_reported_and_not_committed(tmp_path, monkeypatch,
         record(EXPERIMENT, tmp_path / "set", TRACES, **OPTIONS)
     assert 0 < len(store.load(tmp_path / "set").samples[:]) <= 120
     record(EXPERIMENT, tmp_path / "set", TRACES, resume=True, **OPTIONS)
-    assert contents(tmp_path / "set") == as_usual
+    assert files_in(tmp_path / "set") == as_usual

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
+from helpers import files_in
 
 from leaklab import analysis, store
 from leaklab.capture import Experiment, record
@@ -29,11 +30,6 @@ MAIN = "from leaklab.cli import main; main.main()"
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(writer, "MAX_CHUNK_ROWS", 10)
-
-
-def contents(folder):
-    files = (file for file in Path(folder).rglob("*") if file.is_file())
-    return {file.relative_to(folder): file.read_bytes() for file in files}
 
 
 def interrupt(leaklab, monkeypatch, command, error=KeyboardInterrupt):
@@ -76,7 +72,7 @@ def check_kills(count, folder):
             assert store.load(path).samples[:].shape == (committed(path), 64)
     subprocess.run([*command, path, "--resume"], check=True)
     subprocess.run([*command, folder / "whole"], check=True)
-    assert contents(path) == contents(folder / "whole")
+    assert files_in(path) == files_in(folder / "whole")
 
 
 def test_kills_lose_no_committed_trace(tmp_path):
@@ -97,9 +93,9 @@ def test_a_resumed_set_is_the_uninterrupted_one(options, error, leaklab, monkeyp
     assert "--resume" in leaklab("info set").out
     assert leaklab(COMMAND, options, "--resume").status == 0  # the set knows its seed
     leaklab(COMMAND.replace("-o set", "-o whole"), options, "--seed 5")
-    assert contents("set") == contents("whole")
+    assert files_in("set") == files_in("whole")
     assert leaklab(COMMAND, options, "--resume").status == 0
-    assert contents("set") == contents("whole")
+    assert files_in("set") == files_in("whole")
 
 
 @pytest.mark.parametrize(
@@ -120,9 +116,9 @@ def test_resuming_with_other_settings_is_refused(
     options, complaint, leaklab, monkeypatch, small_chunks
 ):
     interrupt(leaklab, monkeypatch, f"{COMMAND} --seed 5")
-    before = contents("set")
+    before = files_in("set")
     assert complaint in leaklab(COMMAND, "--resume", options).err
-    assert contents("set") == before
+    assert files_in("set") == before
 
 
 def test_a_challenge_needs_its_private_file(leaklab, monkeypatch, small_chunks):
@@ -192,10 +188,10 @@ def test_a_campaign(leaklab, tmp_path):
         False,
     )
     assert (second["origin"]["power_model"]["noise"], "key" in second["columns"]) == (1.5, True)
-    before = contents("lab")
+    before = files_in("lab")
     assert "--resume" in leaklab("capture lab/night.toml").err
     assert leaklab("capture lab/night.toml --resume").status == 0
-    assert contents("lab") == before
+    assert files_in("lab") == before
     assert "Put --board in" in leaklab("capture lab/night.toml --board cwnano").err
 
 
@@ -234,7 +230,7 @@ def test_a_campaign_takes_values_as_a_command_line_would(leaklab, tmp_path):
     assert leaklab("capture night.toml").out.count("Recorded 12 simulated traces") == 2
     options = "--seed 16 --samples-per-cycle 2 --key 11223344556677889900112233445566"
     leaklab("capture aes-sbox -o c -n 12", options)
-    assert contents("7") == contents("b") == contents("c")
+    assert files_in("7") == files_in("b") == files_in("c")
 
 
 def test_a_campaigns_keys_are_the_commands_options():
@@ -274,7 +270,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
     experiment = Experiment("gcm-nct", region="mac", inputs="fixed-vs-random-key", seed=1)
     here = record(experiment, tmp_path / "here", 400)
     there = record(experiment, tmp_path / "there", 400, scheduler=address, progress=kill_a_worker)
-    assert contents(here.path) == contents(there.path)
+    assert files_in(here.path) == files_in(there.path)
     for order, progress in [(1, None), (3, kill_a_worker)]:
         spread = analysis.tvla(there, order=order, scheduler=address, progress=progress).power
         for k, t in analysis.tvla(here, order=order).power.t.items():
@@ -289,7 +285,7 @@ def test_own_code_goes_to_the_workers(cluster, leaklab, tmp_path):
     command = "capture mine --inputs odd.py -n 20 --seed 1 -o"
     assert leaklab(command, "there --scheduler", cluster[0]).status == 0
     leaklab(command, "here")
-    assert contents("here") == contents("there")
+    assert files_in("here") == files_in("there")
     assert leaklab("tvla there --scheduler", cluster[0]).out == leaklab("tvla here").out
     streamed = "tvla mine --inputs odd.py -n 20 --seed 1 --json --pairs 3 --scheduler"
     assert leaklab(streamed, cluster[0]).json == leaklab("tvla here --json --pairs 3").json

@@ -92,6 +92,21 @@ def on_each_path(monkeypatch):
     return compare
 
 
+@pytest.fixture
+def traces_in_lanes(on_each_path, tmp_path):
+    """Runs code on each path, with the low byte of one of `values` in r2 for each trace."""
+
+    def run(code, values=range(TRACES), width=60, **limit):
+        requests = np.array(values).astype(np.uint8)[:, None]
+        [count] = on_each_path(
+            lambda: [with_trigger(code, tmp_path, **limit)],
+            lambda _, machine: recorded(machine, requests, width, every_term()),
+        )
+        return count
+
+    return run
+
+
 @pytest.fixture(scope="module", autouse=True)
 def needs_vectors(tmp_path_factory):
     machine = with_trigger(RISE, tmp_path_factory.mktemp("vectors"))
@@ -177,53 +192,32 @@ def test_a_peripheral_that_works_beside_the_core_takes_the_plain_path(on_each_pa
         (f"{RISE}; cmp r2, #110; 1: ldr r3, [r7]; beq 1b", 0),
     ],
 )
-def test_lanes_that_part(on_each_path, tmp_path, code, in_lanes):
-    requests = np.arange(TRACES, dtype=np.uint8)[:, None]
-    assert on_each_path(
-        lambda: [with_trigger(code, tmp_path)],
-        lambda _, machine: recorded(machine, requests, 60, every_term()),
-    ) == [in_lanes]
+def test_lanes_that_part(traces_in_lanes, code, in_lanes):
+    assert traces_in_lanes(code) == in_lanes
 
 
-def test_lanes_that_are_thousands_of_cycles_apart(on_each_path, tmp_path):
+def test_lanes_that_are_thousands_of_cycles_apart(traces_in_lanes):
     code = f"""{RISE}; lsls r3, r2, #4; 1: subs r3, #1; bpl 1b
         movw r3, #2000; 2: eors r2, r3; subs r3, #1; bne 2b"""
-    requests = np.arange(TRACES, dtype=np.uint8)[:, None] * 5
-    assert on_each_path(
-        lambda: [with_trigger(code, tmp_path, cycle_limit=10**5)],
-        lambda _, machine: recorded(machine, requests, 20_000, every_term()),
-    ) == [TRACES]
+    assert traces_in_lanes(code, range(0, 5 * TRACES, 5), width=20_000, cycle_limit=10**5) == TRACES
 
 
-def test_a_lane_that_gets_too_far_ahead_leaves(on_each_path, tmp_path):
+def test_a_lane_that_gets_too_far_ahead_leaves(traces_in_lanes):
     code = f"{RISE}; cmp r2, #99; bhi 2f; ldr r3, =12000; 1: subs r3, #1; bne 1b; 2:"
-    requests = np.arange(TRACES, dtype=np.uint8)[:, None]
     # Only the second group has both kinds.
-    assert on_each_path(
-        lambda: [with_trigger(code, tmp_path, cycle_limit=10**5)],
-        lambda _, machine: recorded(machine, requests, 40_000, every_term()),
-    ) == [TRACES - (100 - 64)]
+    assert traces_in_lanes(code, width=40_000, cycle_limit=10**5) == TRACES - (100 - 64)
 
 
-def test_lanes_give_up_on_code_whose_traces_never_agree(on_each_path, tmp_path):
+def test_lanes_give_up_on_code_whose_traces_never_agree(traces_in_lanes):
     """Each trace is at its own depth of calls, so none joins another."""
     code = f"""{RISE}; 1: subs r2, #1; bmi 2f; bl 1b
     2:  ldr r3, =4000; 3: subs r3, #1; bne 3b"""
-    requests = np.arange(2000).astype(np.uint8)[:, None]
-    [in_lanes] = on_each_path(
-        lambda: [with_trigger(code, tmp_path)],
-        lambda _, machine: recorded(machine, requests, 60, every_term()),
-    )
-    assert in_lanes < len(requests) / 4
+    assert traces_in_lanes(code, range(2000)) < 2000 / 4
 
 
-def test_a_long_path_of_one_lane_is_not_worth_translating(on_each_path, tmp_path):
+def test_a_long_path_of_one_lane_is_not_worth_translating(traces_in_lanes):
     code = f"{RISE}; cmp r2, #7; bne 2f; ldr r3, =100000; 1: subs r3, #1; bne 1b; 2:"
-    requests = np.arange(TRACES, dtype=np.uint8)[:, None]
-    assert on_each_path(
-        lambda: [with_trigger(code, tmp_path, cycle_limit=10**6)],
-        lambda _, machine: recorded(machine, requests, 60, every_term()),
-    ) == [TRACES - 1]
+    assert traces_in_lanes(code, cycle_limit=10**6) == TRACES - 1
 
 
 def test_threads_share_a_recorder(monkeypatch):

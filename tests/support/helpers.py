@@ -89,6 +89,12 @@ def raw_machine(code, board=BOARD, **options):
     return Machine(Program(bytes(code)), board, **options)
 
 
+def files_in(folder):
+    """Returns the bytes of every file, by its path from the folder."""
+    files = (file for file in Path(folder).rglob("*") if file.is_file())
+    return {file.relative_to(folder): file.read_bytes() for file in files}
+
+
 def imported(folder, samples, **columns):
     """A set with nothing but these arrays, as a user's own files would give."""
     folder.mkdir(exist_ok=True)
